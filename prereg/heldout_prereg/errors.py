@@ -1,0 +1,19 @@
+"""The refusals that users meet, each with the exit code that the command line gives it."""
+
+
+class HeldoutError(Exception):
+    """A refusal whose message is written for the user."""
+
+    exit_code = 5
+
+
+class InputError(HeldoutError):
+    """Bad input or usage, or a step out of order. Nothing was written."""
+
+    exit_code = 2
+
+
+class IntegrityError(HeldoutError):
+    """The hypothesis file, a pinned file or the record differs from what was frozen."""
+
+    exit_code = 4
