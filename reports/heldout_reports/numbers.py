@@ -1,0 +1,73 @@
+"""Rounding for readers. A figure never rounds onto or across a bound that it is judged against."""
+
+import math
+from collections.abc import Sequence
+
+MINUS = "−"
+_MOST_DIGITS = 12  # differences beyond this are the noise of floating point
+
+
+def number(value: float, digits: int = 4) -> str:
+    """`digits` significant digits, with no exponent at everyday sizes: 2,530, 0.01235, 1.2e+15."""
+    if value == 0 or not 1e-4 <= abs(value) < 1e12:
+        text = f"{value + 0.0:.{digits}g}"
+    else:
+        text = f"{value:,.{max(0, digits - 1 - _exponent(value))}f}"
+        text = text.rstrip("0").rstrip(".") if "." in text else text
+    return MINUS + text[1:] if value < 0 else text
+
+
+def exact(value: float) -> str:
+    """A figure that the user typed, such as a margin, with all its digits."""
+    return number(value, _MOST_DIGITS)
+
+
+def apart(*values: float) -> list[str]:
+    """The values with enough digits, within reason, for unequal ones to look unequal."""
+    for digits in range(4, 10):
+        texts = [number(value, digits) for value in values]
+        if len(set(texts)) == len(set(values)):
+            return texts
+    return [number(value) for value in values]
+
+
+def percent(value: float, bounds: Sequence[float] = ()) -> str:
+    """A signed change in percent, with one decimal unless 0 or one of `bounds` is too close: +3.1%, +2.04%."""
+    if abs(value) >= 1e4:
+        return f"{signed(value, bounds)}%"
+    if round(value, _MOST_DIGITS) == 0:
+        return "0%"
+    places = _places(value, bounds, range(1, _MOST_DIGITS + 1))
+    if places > 6 and abs(value) < 1e-6:
+        return f"{signed(value, bounds, 1)}%"
+    return f"{value:+,.{places}f}%".replace("-", MINUS)
+
+
+def signed(value: float, bounds: Sequence[float] = (), digits: int = 3) -> str:
+    """A signed difference, with `digits` significant digits unless one of `bounds` is too close."""
+    if value == 0:
+        return "0"
+    exponent = _exponent(value)
+    places = _places(value, bounds, range(digits - 1 - exponent, _MOST_DIGITS - exponent))
+    return ("+" if value > 0 else "") + number(value, places + 1 + exponent)
+
+
+def probability(value: float, alpha: float) -> str:
+    """A p-value, which must not round onto `alpha`."""
+    if value < min(0.001, alpha):
+        return f"<{exact(min(0.001, alpha))}"
+    return ">0.999" if value > 0.999 else signed(value, [alpha], 2).lstrip("+")
+
+
+def _exponent(value: float) -> int:
+    return math.floor(math.log10(abs(value)))
+
+
+def _places(value: float, bounds: Sequence[float], choices: range) -> int:
+    """The fewest decimal places that leave `value` on its own side of 0 and of every bound."""
+
+    def sides(figure: float) -> list[int]:
+        return [(figure > bound) - (figure < bound) for bound in (0, *bounds)]
+
+    true_sides = sides(round(value, choices[-1]))
+    return next(places for places in choices if sides(round(value, places)) == true_sides)

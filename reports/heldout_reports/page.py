@@ -1,0 +1,55 @@
+"""The Markdown report as the body of one self-contained page."""
+
+import base64
+import re
+from collections.abc import Mapping, Sequence
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup
+
+_VERDICT = re.compile(r"(?:Verdict: )?(PASS|FAIL|INCOMPLETE)(?: at attempt \d+)?")
+_FIGURE = re.compile(r"[−+\d.,%e /–-]+( to [−+\d.,%e-]+)?")
+
+
+def page_body(markdown: str, files: Mapping[str, str]) -> Markup:
+    """Convert `markdown`, and take the figures and tables in `files` into the page.
+
+    Raw HTML is shown as text, and any other image becomes a link, so the page asks for nothing outside itself.
+    """
+    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    blocks = parser.parse(markdown)
+    _mark_verdicts(blocks)
+    for opening, block in zip(blocks, blocks[1:], strict=False):
+        if opening.type == "td_open" and _FIGURE.fullmatch(block.content):
+            opening.attrSet("class", "figure")
+        if block.children:
+            _mark_verdicts(block.children)
+            block.children = [_embed(token, files) for token in block.children]
+    html: str = parser.renderer.render(blocks, parser.options, {})
+    # A wide table scrolls inside its own box, which the keyboard can reach.
+    html = html.replace("<table>", '<div class="table" tabindex="0"><table>')
+    return Markup(html.replace("</table>", "</table></div>"))
+
+
+def _mark_verdicts(tokens: Sequence[Token]) -> None:
+    for opening, inside in zip(tokens, tokens[1:], strict=False):
+        if opening.tag in ("strong", "h2") and opening.nesting == 1:
+            if verdict := _VERDICT.fullmatch(inside.content):
+                opening.attrSet("class", f"verdict {verdict[1].lower()}")
+
+
+def _embed(token: Token, files: Mapping[str, str]) -> Token:
+    if token.type == "image":
+        source = str(token.attrs["src"])
+        link = Markup('<a href="{}">{}</a>').format(source, token.content or source)
+        figure = files.get(source) if source.endswith(".svg") else None
+        return Token("html_inline", "", 0, content=figure or str(link))
+    if (
+        token.type == "link_open"
+        and (target := str(token.attrs["href"])) in files
+        and target.endswith(".csv")
+    ):
+        token.attrSet("href", f"data:text/csv;base64,{base64.b64encode(files[target].encode()).decode()}")
+        token.attrSet("download", target.rpartition("/")[2])
+    return token

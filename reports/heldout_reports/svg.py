@@ -1,0 +1,100 @@
+"""A small SVG writer with the style that all charts share.
+
+Charts are written directly rather than through a plotting library, so that their bytes depend on no library's
+version, their text stays text, and one file serves light and dark pages.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from heldout_reports.numbers import number
+from heldout_reports.text import one_line
+
+# A chart brings its own paper, so it stays legible where the viewer's theme and the page's disagree.
+_LIGHT = {"paper": "#fff", "ink": "#1f2328", "soft": "#59636e", "track": "#f0f2f4", "zone": "#c9e7d2"}
+_DARK = {"paper": "#0d1117", "ink": "#f0f6fc", "soft": "#a5adb8", "track": "#1b212a", "zone": "#1d4730"}
+_LIGHT |= {"first": "#5b9bd9", "second": "#c2410c"}
+_DARK |= {"first": "#3f7fc4", "second": "#ff9564"}
+_COLOURS = """
+.chart .paper{fill:%(paper)s}.chart text,.chart .ink{fill:%(ink)s}.chart .soft{fill:%(soft)s}
+.chart .track{fill:%(track)s}.chart .zone{fill:%(zone)s}.chart .first{fill:%(first)s}
+.chart .second{fill:%(second)s}.chart .hollow{fill:%(paper)s;stroke:%(second)s}
+.chart .rule{stroke:%(soft)s}.chart .grid{stroke:%(track)s}.chart .stroke{stroke:%(ink)s}
+.chart .first-line{stroke:%(first)s}.chart .second-line{stroke:%(second)s}"""
+_STYLE = f"""
+.chart text{{font:13px system-ui,-apple-system,"Segoe UI",Helvetica,Arial,sans-serif}}
+.chart .bold{{font-weight:700}}.chart .small{{font-size:12px}}.chart .dashed{{stroke-dasharray:4 3}}
+.chart .hollow,.chart .stroke{{stroke-width:1.5}}
+.chart .first-line,.chart .second-line{{fill:none;stroke-width:1.5;stroke-linejoin:round}}{_COLOURS % _LIGHT}
+@media screen and (prefers-color-scheme:dark){{{_COLOURS % _DARK}}}
+"""
+
+
+def element(tag: str, *children: str, **attributes: str | float) -> Markup:
+    """One element. Plain strings are escaped; `class_` gives `class`, and `text_anchor` gives `text-anchor`."""
+    written = Markup().join(
+        Markup(' {}="{}"').format(
+            name.rstrip("_").replace("_", "-"),
+            one_line(value) if isinstance(value, str) else f"{round(value, 2):g}",
+        )
+        for name, value in attributes.items()
+    )
+    if not children:
+        return Markup(f"<{tag}{written}/>")
+    inside = Markup().join(child if isinstance(child, Markup) else one_line(child) for child in children)
+    return Markup(f"<{tag}{written}>{inside}</{tag}>")
+
+
+def document(width: int, height: float, description: str, parts: Iterable[Markup]) -> str:
+    """A whole chart. `description` is what a screen reader says."""
+    body = [
+        element("style", Markup(_STYLE)),
+        element("rect", class_="paper", width="100%", height="100%", rx=6),
+        *parts,
+    ]
+    root = element(
+        "svg",
+        Markup("\n{}\n").format(Markup("\n").join(body)),
+        xmlns="http://www.w3.org/2000/svg",
+        class_="chart",
+        width=width,
+        height=height,
+        role="img",
+        aria_label=description,
+    )
+    return f"{root!s}\n"
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A linear scale from values in `low..high` to positions in `start..end`."""
+
+    low: float
+    high: float
+    start: float
+    end: float
+
+    @classmethod
+    def covering(cls, values: Iterable[float], start: float, end: float, padding: float = 0.06) -> "Axis":
+        """The scale that shows 0 and all of `values`, with a share of the range to spare at each end."""
+        shown = [0.0, *values]
+        low, high = (max(-1e300, min(bound, 1e300)) for bound in (min(shown), max(shown)))
+        if high - low < 1e-300:
+            low, high = -1.0, 1.0
+        spare = (high - low) * padding
+        return cls(low - spare, high + spare, start, end)
+
+    def position(self, value: float) -> float:
+        share = (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
+        return self.start + share * (self.end - self.start)
+
+    def ticks(self, at_most: int = 6) -> list[tuple[float, str]]:
+        """Round values on the scale, each with its label."""
+        least_step = (self.high - self.low) / at_most
+        power = 10.0 ** math.floor(math.log10(least_step))
+        step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor > least_step)
+        multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+        return [(multiple * step, number(multiple * step)) for multiple in multiples]

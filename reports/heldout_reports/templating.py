@@ -1,0 +1,96 @@
+"""Jinja in its sandbox, with users' overrides ahead of the built-in templates."""
+
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+
+from jinja2 import (
+    BaseLoader,
+    ChoiceLoader,
+    FileSystemLoader,
+    PackageLoader,
+    PrefixLoader,
+    StrictUndefined,
+    TemplateNotFound,
+    TemplateSyntaxError,
+    Undefined,
+    pass_context,
+)
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from markupsafe import Markup
+
+from heldout_prereg.errors import InputError
+from heldout_reports import numbers, text
+
+
+def fill(name: str, variables: Mapping[str, object], template_dir: Path | None = None) -> str:
+    """Render a template. Values are escaped as HTML in `*.html.j2`, and as Markdown in any other."""
+    template_dir = template_dir and template_dir.absolute()
+    environment = _environment(template_dir)
+    try:
+        return environment.get_template(name).render(variables)
+    except Exception as error:
+        # A user's template is a program and can raise anything. Without one, the fault is ours.
+        if template_dir is None:
+            raise
+        raise InputError(_explain(error, template_dir)) from error
+
+
+def _environment(template_dir: Path | None) -> ImmutableSandboxedEnvironment:
+    built_in = PackageLoader("heldout_reports")
+    # The prefix lets an override extend the template that it replaces.
+    loaders: list[BaseLoader] = [PrefixLoader({"heldout": built_in}), built_in]
+    if template_dir is not None:
+        _check_overrides(template_dir, built_in.list_templates())
+        loaders.insert(1, FileSystemLoader(template_dir, encoding="utf-8-sig"))
+    environment = ImmutableSandboxedEnvironment(
+        loader=ChoiceLoader(loaders),
+        autoescape=True,
+        finalize=_escape,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        code=text.code, code_block=text.code_block, number=numbers.number, percent=numbers.percent
+    )
+    # Reports must not differ from one rendering to the next.
+    del environment.filters["random"], environment.globals["lipsum"]
+    return environment
+
+
+@pass_context
+def _escape(context: Context, value: object) -> object:
+    if isinstance(value, Markup | Undefined) or (context.name or "").endswith(".html.j2"):
+        return value
+    return text.markdown(str(value))
+
+
+def _check_overrides(template_dir: Path, known: list[str]) -> None:
+    """Refuse a folder that would silently change nothing."""
+    if not template_dir.is_dir():
+        raise InputError(f"{template_dir}: no such folder of templates")
+    overrides = [template_dir / name for name in known if (template_dir / name).is_file()]
+    if not overrides:
+        raise InputError(f"{template_dir}: holds no template to override; the names are {', '.join(known)}")
+    for path in overrides:
+        try:
+            path.read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"{path}: cannot be read as UTF-8 text: {error}") from error
+
+
+def _explain(error: Exception, template_dir: Path) -> str:
+    """Name the file and line in the user's templates. Jinja puts them into the traceback."""
+    if isinstance(error, TemplateSyntaxError):
+        return f"{error.filename}:{error.lineno}: {error.message}"
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [f"{f.filename}:{f.lineno}" for f in frames if Path(f.filename).is_relative_to(template_dir)]
+    cause = str(error)
+    if isinstance(error, TemplateNotFound):
+        cause = f"no template is called {error.name}"
+    elif isinstance(error, RecursionError):
+        cause = 'the template uses itself; to build on a built-in one, write "heldout/" before its name'
+    return f"{places[-1] if places else template_dir}: {cause}"

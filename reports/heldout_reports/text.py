@@ -1,0 +1,88 @@
+"""Keeps users' text as text: in Markdown, in a command, in a CSV cell and on a terminal."""
+
+import re
+import shlex
+from collections.abc import Iterable
+
+from markupsafe import Markup
+
+# Control characters drive terminals and are illegal in XML; direction overrides reorder their neighbours.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+# Only what could be markup is escaped, so that the Markdown source stays readable: `max_fct`, `+3.1%`.
+_MARKUP = re.compile(
+    r"""
+      [\\`*\[\]<>|~$\#]
+    | (?<![^\W_])_ | _(?![^\W_])    # an underscore inside a word is inert
+    | &(?=\#?\w+;)                  # an entity
+    | :(?=[a-z_+-]\w*:)             # an emoji code on GitHub
+    | ^[-+=](?![\w.])               # a bullet, a rule or an underline
+    """,
+    re.VERBOSE,
+)
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
+
+
+def printable(text: str) -> str:
+    """Replace what no page or terminal should be sent. Line breaks and tabs stay."""
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut from the middle, since the names in a family often differ only at their end."""
+    text = one_line(text)
+    if len(text) <= width:
+        return text
+    head = width // 2
+    return f"{text[:head]}…{text[head + 1 - width :]}"
+
+
+def markdown(text: str) -> Markup:
+    """Markdown that shows `text` literally in a paragraph, heading, list item or table cell."""
+    return Markup(_LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text))))
+
+
+def code(text: str) -> Markup:
+    """A code span. Not for table cells, which a `|` ends even inside code."""
+    text = one_line(text)
+    ticks = _fence(text, 1)
+    padding = " " if "`" in text else ""
+    return Markup(f"{ticks}{padding}{text}{padding}{ticks}")
+
+
+def code_block(text: str, language: str = "") -> Markup:
+    """A fenced block that nothing in `text` can close."""
+    ticks = _fence(text, 3)
+    return Markup(f"{ticks}{language}\n{printable(text)}\n{ticks}")
+
+
+def _fence(text: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def command(verb: str, file_name: str, *options: object) -> str:
+    """A `heldout` command that is safe to paste into a POSIX shell."""
+    path = f"./{file_name}" if file_name.startswith("-") else file_name
+    return shlex.join(["heldout", verb, path, *map(str, options)])
+
+
+def spreadsheet_text(text: str) -> str:
+    """A CSV cell that a spreadsheet will not run as a formula."""
+    text = one_line(text)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(items: Iterable[str], at_most: int = 6) -> str:
+    """`a, b and c`; a long list ends in `and 44 more`."""
+    shown = list(items)
+    if len(shown) > at_most:
+        shown[at_most - 1 :] = [f"{len(shown) - at_most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
