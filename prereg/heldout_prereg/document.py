@@ -1,0 +1,211 @@
+"""Reads YAML into a tree that remembers each value's line and spelling.
+
+The tree is built from the parser's events, because a loader would already have turned a scenario called `010`
+into a number, and would expand nesting and aliases without bound.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from heldout_prereg.errors import InputError
+
+MAX_FILE_BYTES = 1_000_000
+MAX_DEPTH = 32
+MAX_EXPANDED_SIZE = 2_000_000
+
+KeyPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Node:
+    value: "str | list[Node] | dict[str, Node]"
+    line: int
+    plain: bool = False  # an unquoted scalar, whose type depends on where it stands
+    size: int = 1  # characters and values, with aliases expanded
+    depth: int = 0
+
+    def line_of(self, path: KeyPath) -> int:
+        """The line of the key at `path`, or of the last key on the way that exists."""
+        node = self
+        for key in path:
+            if isinstance(node.value, dict) and str(key) in node.value:
+                node = node.value[str(key)]
+            elif isinstance(node.value, list) and str(key).isdecimal() and int(key) < len(node.value):
+                node = node.value[int(key)]
+            else:
+                break
+        return node.line
+
+
+def located(path: Path, line: int, cause: str) -> InputError:
+    return InputError(f"{path}:{line}: {cause}")
+
+
+def read_document(path: Path) -> Node:
+    text = _read_text(path)
+    try:
+        return _Builder(path, text).document()
+    except MarkedYAMLError as error:
+        raise _syntax_error(path, text, error) from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise located(
+            path, line, "this line holds a control character; save the file as plain UTF-8"
+        ) from None
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the hypothesis file: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: the limit for a hypothesis file is {MAX_FILE_BYTES:,} bytes")
+    try:
+        return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise located(path, line, "this is not UTF-8 text; save the file as UTF-8") from None
+
+
+def _syntax_error(path: Path, text: str, error: MarkedYAMLError) -> InputError:
+    mark = error.problem_mark or error.context_mark
+    written = text.split("\n")[mark.line : mark.line + 1] or [""]
+    cause = f"not valid YAML: {error.problem}"
+    if error.context_mark and error.context_mark.line != mark.line:
+        cause += f" ({error.context} that begins on line {error.context_mark.line + 1})"
+    if "\t" in written[0]:
+        cause += "; use spaces, not tabs"
+    elif "\u00a0" in written[0]:
+        cause += "; this line holds a no-break space, which YAML does not take for a space"
+    elif "mapping values are not allowed" in cause:
+        cause += "; check the indentation, and quote text that holds a colon"
+    return located(path, mark.line + 1, cause)
+
+
+class _Builder:
+    def __init__(self, path: Path, text: str) -> None:
+        self._path = path
+        self._text = text
+        self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
+        self._anchors: dict[str, Node] = {}
+        self._merged_size = 0
+
+    def document(self) -> Node:
+        roots = []
+        for event in self._events:
+            if isinstance(event, events.NodeEvent):
+                node = self._node(event, level=0)
+                if node.value != "":
+                    roots.append(node)
+            if len(roots) > 1:
+                raise located(
+                    self._path, roots[1].line, "a second YAML document begins; a file holds one round"
+                )
+        if not roots:
+            raise located(self._path, 1, "the file is empty")
+        return roots[0]
+
+    def _refuse(self, event: Any, cause: str) -> InputError:
+        return located(self._path, event.start_mark.line + 1, cause)
+
+    def _node(self, event: Any, level: int) -> Node:
+        if level > MAX_DEPTH:
+            raise self._refuse(event, f"the limit for nesting is {MAX_DEPTH} levels")
+        if isinstance(event, events.AliasEvent):
+            return self._alias(event, level)
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise self._refuse(event, "YAML tags are not supported; quote text that begins with !")
+        if isinstance(event, events.ScalarEvent):
+            node = self._scalar(event)
+        elif isinstance(event, events.SequenceStartEvent):
+            node = self._collection(event, [self._node(item, level + 1) for item in self._members()])
+        else:
+            node = self._collection(event, self._mapping(event, level))
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _members(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._events), events.CollectionEndEvent):
+            yield event
+
+    def _alias(self, event: Any, level: int) -> Node:
+        node = self._anchors.get(event.anchor)
+        if node is None:
+            raise self._refuse(
+                event, f"the alias *{event.anchor} refers to nothing that is complete above it"
+            )
+        if level + node.depth > MAX_DEPTH:
+            raise self._refuse(event, f"the limit for nesting is {MAX_DEPTH} levels")
+        return node
+
+    def _scalar(self, event: Any) -> Node:
+        if re.search("[\0\ud800-\udfff]", event.value):
+            raise self._refuse(
+                event, "this text holds an escape that is no character; type the character itself"
+            )
+        text = unicodedata.normalize("NFC", event.value)
+        plain = event.style is None and event.tag is None
+        return Node(text, event.start_mark.line + 1, plain=plain, size=len(text) + 1)
+
+    def _collection(self, event: Any, value: list[Node] | dict[str, Node]) -> Node:
+        members = value if isinstance(value, list) else value.values()
+        size = 1 + sum(member.size for member in members)
+        if isinstance(value, dict):
+            size += sum(map(len, value))
+        self._check_size(event, size)
+        depth = 1 + max((member.depth for member in members), default=0)
+        return Node(value, event.start_mark.line + 1, size=size, depth=depth)
+
+    def _check_size(self, event: Any, size: int) -> None:
+        if size > MAX_EXPANDED_SIZE:
+            raise self._refuse(
+                event, f"aliases expand the file past the limit of {MAX_EXPANDED_SIZE:,} characters"
+            )
+
+    def _mapping(self, start: Any, level: int) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        for event in self._members():
+            key = self._node(event, level + 1)
+            if not isinstance(key.value, str):
+                raise self._refuse(event, 'a key must be text; quote a placeholder, as in "{seed}"')
+            if start.flow_style and not re.compile(r"\s*:").match(self._text, event.end_mark.index):
+                raise self._refuse(event, _without_value(key.value, first=not own))
+            if key.value in own:
+                raise self._refuse(event, f"duplicate key {key.value!r}, first on line {own[key.value].line}")
+            own[key.value] = replace(self._node(next(self._events), level + 1), line=key.line)
+        if "<<" in own:
+            bases = own.pop("<<")
+            self._count_merge(start, bases)
+            for base in reversed(bases.value if isinstance(bases.value, list) else [bases]):
+                if not isinstance(base.value, dict):
+                    raise located(self._path, bases.line, "only mappings can be merged with <<")
+                merged |= base.value
+        return merged | own
+
+    def _count_merge(self, event: Any, bases: Node) -> None:
+        # A merge copies its keys at once, so the total is checked before the copy, not after it.
+        self._merged_size += bases.size
+        self._check_size(event, self._merged_size)
+
+
+def _without_value(key: str, *, first: bool) -> str:
+    if first:
+        return (
+            f'{{{key}}} reads as a mapping: quote a placeholder, as in "{{{key}}}", or write {{key: value}}'
+        )
+    return (
+        f"{key!r} has no value: inside {{...}} YAML splits at every comma, so quote a value that holds one, "
+        'as in "2,5 %"'
+    )
