@@ -1,5 +1,7 @@
 """The refusals that users meet, each with the exit code that the command line gives it."""
 
+AMEND_ADVICE = "put it back as it was, or register the change with `heldout freeze --amend REASON`"
+
 
 class HeldoutError(Exception):
     """A refusal whose message is written for the user."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from heldout_prereg.canonical import canonical
 from heldout_prereg.runs import Result, Run, missing_runs
 from heldout_prereg.schema import Round
 
@@ -51,10 +52,11 @@ class Registration:
     amend_reason: str | None = None
     changes: tuple[Change, ...] = ()  # against the attempt before
     seed_source: str = "local"
+    pin_roots: tuple[str, ...] = ()  # the files and folders that the runner named
 
     def same_arms_and_pins(self, other: "Registration") -> bool:
         """Whether both freezes test the same code, so that the later one is a second draw for it."""
-        return (self.round.arms, self.pins) == (other.round.arms, other.pins)
+        return canonical(self.round.arms) == canonical(other.round.arms) and self.pins == other.pins
 
 
 @dataclass(frozen=True)

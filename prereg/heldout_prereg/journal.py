@@ -69,10 +69,12 @@ class Journal:
         if time.monotonic() - self._synced_at >= _SYNC_INTERVAL_S:
             self._sync()
 
-    def close(self) -> None:
-        """Put every line on the disk itself. A later `append` opens the file again."""
+    def settle(self) -> None:
+        """Leave exactly `lines` whole lines on the disk itself, and close the file until the next `append`."""
         try:
-            self._sync()
+            if self.path.exists():
+                self._write(b"")
+                self._sync()
         finally:
             self._release()
 

@@ -64,6 +64,7 @@ class ResultLog:
         self.results: dict[str, Result] = {}  # the latest of each run
         self.starts: Counter[str] = Counter()
         self.guard: Callable[[], None] = lambda: None  # raises to keep a result out of the log
+        self.plan = tuple(plan)
         self._runs = {run.run_id: run for run in plan}
 
     def replay(self) -> Iterator[None]:

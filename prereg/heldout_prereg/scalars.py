@@ -1,4 +1,4 @@
-"""Gives the unquoted values of a hypothesis file their types: those of YAML 1.2, except where text belongs."""
+"""Gives unquoted values their types: those of YAML 1.2, except where a hypothesis file holds text."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from heldout_prereg.document import KeyPath, Node
 
-Complaint = Callable[[KeyPath, str], None]
+Complaint = Callable[[KeyPath, str], object]
 
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"

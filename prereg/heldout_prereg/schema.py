@@ -60,6 +60,7 @@ Count = Annotated[int, Field(strict=True, ge=1)]
 _Margin = Annotated[
     Margin, PlainValidator(_margin), PlainSerializer(Margin.written), WithJsonSchema(_MARGIN_SCHEMA)
 ]
+_SeedList = Annotated[tuple[int, ...], BeforeValidator(parse_seeds), WithJsonSchema(_SEEDS_SCHEMA)]
 _Parameters = Annotated[
     Parameters, BeforeValidator(_empty_if_null), WithJsonSchema({"type": ["object", "null"]})
 ]
@@ -121,9 +122,7 @@ class Hypothesis(_Model):
 class Seeds(_Model):
     """The seeds to design with, and how many to hold out."""
 
-    design: Annotated[tuple[int, ...], PlainValidator(parse_seeds), WithJsonSchema(_SEEDS_SCHEMA)] = Field(
-        (), description="Seeds for pilots: a range such as 1-3, or a list."
-    )
+    design: _SeedList = Field((), description="Seeds for pilots: a range such as 1-3, or a list.")
     heldout: Count = Field(description="Held-out seeds per scenario. The freeze draws their values.")
     per_scenario: dict[Name, Count] = Field({}, description="Another count for single scenarios.")
 

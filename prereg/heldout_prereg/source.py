@@ -40,6 +40,9 @@ class Source:
     warnings: tuple[str, ...]
     _document: Node = field(repr=False)
 
+    def line_of(self, key_path: Sequence[str | int]) -> int:
+        return self._document.line_of(tuple(key_path))
+
     def locate(self, key_path: Sequence[str | int], cause: str) -> str:
         """`cause`, led by the file, the line and the key."""
         return str(self.error(key_path, cause))
