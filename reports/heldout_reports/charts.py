@@ -128,7 +128,8 @@ def _bar(row: Row, axis: Axis, middle: float) -> Iterator[Markup]:
 
 def _dots(row: Row, axis: Axis, middle: float) -> Iterator[Markup]:
     crowd: Counter[int] = Counter()
-    spots = {}  # dots on the very same spot are drawn once, which bounds the size of the file
+    # Dots on the very same spot are drawn once, which bounds the size of the file.
+    spots: dict[tuple[float, float], None] = {}
     for dot in row.dots:
         x = axis.position(dot)
         spots[round(x * 4) / 4, middle + _LANES[crowd[round(x)] % len(_LANES)]] = None

@@ -32,7 +32,7 @@ def apart(*values: float) -> list[str]:
 
 
 def percent(value: float, bounds: Sequence[float] = ()) -> str:
-    """A signed change in percent, with one decimal unless 0 or one of `bounds` is too close: +3.1%, +2.04%."""
+    """A signed percentage, with one decimal unless 0 or one of `bounds` is too close: +3.1%, +2.04%."""
     if abs(value) >= 1e4:
         return f"{signed(value, bounds)}%"
     if round(value, _MOST_DIGITS) == 0:

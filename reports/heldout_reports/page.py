@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -15,12 +16,12 @@ _FIGURE = re.compile(r"[−+\d.,%e /–-]+( to [−+\d.,%e-]+)?")
 def page_body(markdown: str, files: Mapping[str, str]) -> Markup:
     """Convert `markdown`, and take the figures and tables in `files` into the page.
 
-    Raw HTML is shown as text, and any other image becomes a link, so the page asks for nothing outside itself.
+    Raw HTML is shown as text and any other image becomes a link, so the page requests nothing.
     """
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     blocks = parser.parse(markdown)
     _mark_verdicts(blocks)
-    for opening, block in zip(blocks, blocks[1:], strict=False):
+    for opening, block in pairwise(blocks):
         if opening.type == "td_open" and _FIGURE.fullmatch(block.content):
             opening.attrSet("class", "figure")
         if block.children:
@@ -33,10 +34,10 @@ def page_body(markdown: str, files: Mapping[str, str]) -> Markup:
 
 
 def _mark_verdicts(tokens: Sequence[Token]) -> None:
-    for opening, inside in zip(tokens, tokens[1:], strict=False):
-        if opening.tag in ("strong", "h2") and opening.nesting == 1:
-            if verdict := _VERDICT.fullmatch(inside.content):
-                opening.attrSet("class", f"verdict {verdict[1].lower()}")
+    for opening, inside in pairwise(tokens):
+        emphatic = opening.tag in ("strong", "h2") and opening.nesting == 1
+        if emphatic and (verdict := _VERDICT.fullmatch(inside.content)):
+            opening.attrSet("class", f"verdict {verdict[1].lower()}")
 
 
 def _embed(token: Token, files: Mapping[str, str]) -> Token:

@@ -34,7 +34,7 @@ _STYLE = f"""
 
 
 def element(tag: str, *children: str, **attributes: str | float) -> Markup:
-    """One element. Plain strings are escaped; `class_` gives `class`, and `text_anchor` gives `text-anchor`."""
+    """One element. Plain strings are escaped; `class_` gives `class`, `text_anchor` gives `text-anchor`."""
     written = Markup().join(
         Markup(' {}="{}"').format(
             name.rstrip("_").replace("_", "-"),
