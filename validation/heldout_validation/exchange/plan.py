@@ -1,0 +1,42 @@
+"""A frozen plan as CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+
+from heldout_prereg.runs import Run
+from heldout_prereg.schema import Round
+from heldout_validation.exchange.table import column_key
+from heldout_validation.runners.command import as_text
+from heldout_validation.runners.external import RUN_COLUMNS
+
+# A negative number or an option such as --level=2 starts like a formula, but cannot act as one.
+_HARMLESS = re.compile(r"--?[\w.-]+(?:[= ][\w.,= /-]*)?|[+-][\d.]+(?:[eE][+-]?\d+)?")
+
+
+def format_plan(round: Round, plan: Sequence[Run]) -> str:
+    """One row per run, with a column per parameter. Lists and mappings are written as JSON."""
+    cells = {cell: round.parameters(*cell) for cell in dict.fromkeys((run.scenario, run.arm) for run in plan)}
+    names = list(dict.fromkeys(name for parameters in cells.values() for name in parameters))
+    # People add their results to this very file, where such a parameter would be taken for one.
+    taken = {column_key(name) for name in (*RUN_COLUMNS, *round.metrics, "error", "failure")}
+    columns = [f"parameter.{name}" if column_key(name) in taken else name for name in names]
+    values = {
+        cell: [_as_cell(as_text(parameters[name])) if name in parameters else "" for name in names]
+        for cell, parameters in cells.items()
+    }
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow([*RUN_COLUMNS, *map(_as_cell, columns)])
+    writer.writerows(
+        [run.run_id, _as_cell(run.scenario), _as_cell(run.arm), run.seed, *values[run.scenario, run.arm]]
+        for run in plan
+    )
+    return output.getvalue()
+
+
+def _as_cell(text: str) -> str:
+    """Keep a spreadsheet from running the text as a formula."""
+    is_formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not _HARMLESS.fullmatch(text)
+    return f"'{text}" if is_formula else text

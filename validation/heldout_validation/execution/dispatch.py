@@ -1,0 +1,153 @@
+"""Handing batches to lanes, and recording each start before it happens and each result as it comes."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+from heldout_prereg.runs import Result, Run
+from heldout_validation.runners.base import Batch, failed
+
+# A batch that outlives this many workers is probably what kills them.
+MAX_LOST_WORKERS = 3
+
+
+class Log(Protocol):
+    def start(self, runs: Sequence[Run]) -> None: ...
+    def finish(self, result: Result) -> None: ...
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`done` and `total` count runs. `fraction` weighs them by their work, so it predicts the time left."""
+
+    done: int
+    total: int
+    fraction: float
+
+
+class WorkerLost(Exception):
+    """A lane's worker is gone, through no known fault of the run."""
+
+
+class Lane(Protocol):
+    """Somewhere to carry out one batch at a time. `abort` is called from another thread."""
+
+    @property
+    def lost(self) -> bool: ...
+    def prepare(self) -> None: ...
+    def perform(self, runs: Sequence[Run]) -> list[Result]: ...
+    def abort(self) -> None: ...
+    def close(self) -> None: ...
+
+
+class Dispatcher:
+    """A queue of batches, with a thread for each lane. Leaving the context ends whatever still runs.
+
+    The lanes' threads write the log, one at a time. Ctrl-C reaches only the main thread, so it tears no line.
+    """
+
+    def __init__(
+        self, batches: Sequence[Batch], log: Log, on_progress: Callable[[Progress], None] | None = None
+    ) -> None:
+        self._waiting = deque(batches)
+        self._log = log
+        self._on_progress = on_progress
+        self._total_runs = sum(len(batch.runs) for batch in batches)
+        self._total_work = sum(batch.work for batch in batches)
+        self._done_runs, self._done_work = 0, 0.0
+        self._losses: Counter[Batch] = Counter()
+        self._lanes: list[tuple[Lane, threading.Thread]] = []
+        self._changed = threading.Condition()
+        self._over = threading.Event()
+        self._error: BaseException | None = None
+
+    def __enter__(self) -> Self:
+        self._report_progress()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+        for lane, _thread in self._lanes:
+            lane.abort()
+        for _lane, thread in self._lanes:
+            thread.join()
+
+    def add(self, lane: Lane) -> None:
+        thread = threading.Thread(target=self._serve, args=(lane,), daemon=True)
+        thread.start()
+        self._lanes.append((lane, thread))
+
+    def wait(self, timeout_s: float | None = None) -> bool:
+        """Whether every batch is done. Raises what stopped a lane or the log."""
+        over = self._over.wait(timeout_s)
+        if self._error:
+            raise self._error
+        return over
+
+    def _serve(self, lane: Lane) -> None:
+        batch = None
+        try:
+            lane.prepare()
+            while batch := self._take(lane):
+                self._record(batch, lane.perform(batch.runs))
+        except WorkerLost:
+            if batch:
+                self._give_back(batch)
+        except BaseException as error:
+            self._stop(error)
+        finally:
+            lane.close()
+
+    def _take(self, lane: Lane) -> Batch | None:
+        with self._changed:
+            # An idle lane stays, since a lost worker's batch may yet come back.
+            self._changed.wait_for(lambda: self._waiting or self._over.is_set())
+            if self._over.is_set() or lane.lost:
+                return None
+            batch = self._waiting.popleft()
+            try:
+                self._log.start(batch.runs)
+            except Exception as error:
+                self._stop(error)
+                return None
+            return batch
+
+    def _record(self, batch: Batch, results: Sequence[Result]) -> None:
+        with self._changed:
+            if self._over.is_set():
+                return  # The run did not fail: we killed it.
+            try:
+                for result in results:
+                    self._log.finish(result)
+                self._done_runs += len(batch.runs)
+                self._done_work += batch.work
+                self._report_progress()
+            except Exception as error:
+                # Under the lock, so that no other lane appends to a line that a full disk has cut short.
+                self._stop(error)
+
+    def _give_back(self, batch: Batch) -> None:
+        with self._changed:
+            self._losses[batch] += 1
+            if self._losses[batch] < MAX_LOST_WORKERS:
+                self._waiting.appendleft(batch)
+                self._changed.notify_all()
+            else:
+                self._record(batch, failed(batch.runs, f"{MAX_LOST_WORKERS} workers died during this run"))
+
+    def _report_progress(self) -> None:
+        finished = self._done_runs == self._total_runs
+        if self._on_progress:
+            fraction = 1.0 if finished else self._done_work / self._total_work
+            self._on_progress(Progress(self._done_runs, self._total_runs, fraction))
+        if finished:
+            self._stop()
+
+    def _stop(self, error: BaseException | None = None) -> None:
+        with self._changed:
+            if not self._over.is_set():
+                self._error = error
+                self._over.set()
+                self._changed.notify_all()

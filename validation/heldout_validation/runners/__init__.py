@@ -1,0 +1,60 @@
+"""The ways in which a run gets its metrics, behind one interface."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from heldout_prereg.checks import suggestion
+from heldout_prereg.source import Source
+from heldout_validation.runners.base import Runner, Settings, Transcript
+from heldout_validation.runners.command import CommandRunner
+from heldout_validation.runners.engine import EngineRunner
+from heldout_validation.runners.external import ExternalRunner
+from heldout_validation.runners.htsim import HtsimRunner
+from heldout_validation.runners.python import PythonRunner
+
+__all__ = ["KINDS", "Runner", "Transcript", "make_runner", "settings_schemas"]
+
+_RUNNERS: Mapping[str, type[Runner]] = {
+    "engine": EngineRunner,
+    "command": CommandRunner,
+    "python": PythonRunner,
+    "htsim": HtsimRunner,
+    "external": ExternalRunner,
+}
+KINDS = tuple(_RUNNERS)
+
+
+def make_runner(source: Source) -> Runner:
+    """The file's runner, once its settings, every run's parameters and the metric names are found valid."""
+    kind = str(source.round.runner.get("kind"))
+    if kind not in _RUNNERS:
+        raise source.error(("runner", "kind"), f"unknown runner {kind!r}; {suggestion(kind, KINDS)}")
+    return _RUNNERS[kind](source, _read_settings(source, _RUNNERS[kind].settings_type))
+
+
+def settings_schemas() -> dict[str, dict[str, Any]]:
+    """The JSON Schema of the `runner:` mapping, by kind."""
+    schemas = {kind: runner.settings_type.model_json_schema() for kind, runner in _RUNNERS.items()}
+    for kind, schema in schemas.items():
+        schema["properties"]["kind"] = {"const": kind}
+    return schemas
+
+
+def _read_settings(source: Source, settings_type: type[Settings]) -> Settings:
+    for key in source.round.runner:
+        if key not in settings_type.model_fields:
+            raise source.error(("runner", key), f"unknown key; {suggestion(key, settings_type.model_fields)}")
+    try:
+        return settings_type.model_validate(source.round.runner)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where, cause = first["loc"], first["msg"].replace("Input should", "must")
+        if first["type"] == "missing":
+            where, cause = (), f"the key `{where[0]}` is missing"
+        elif first["type"] == "list_type":
+            cause = "must be a list, as in [first, second]"
+        elif first["type"] == "string_type":
+            cause = 'must be text; quote text that holds braces, as in "{seed}"'
+        raise source.error(("runner", *where), cause) from None

@@ -1,0 +1,139 @@
+"""The interface that every runner offers."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from heldout_prereg.checks import suggestion
+from heldout_prereg.errors import InputError
+from heldout_prereg.runs import Result, Run
+from heldout_prereg.source import Source
+from heldout_validation.runners.slot import RunFailed, Slot
+
+Cell = tuple[str, str]
+"""A scenario and an arm."""
+
+Timeout = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)] | None
+
+
+class Settings(BaseModel):
+    """The keys that every `runner:` mapping may hold."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: str
+    files: list[str] = []
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Runs that start and finish together. `work` compares with other batches of the same runner only."""
+
+    runs: tuple[Run, ...]
+    work: float = 1.0
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """One repeated run: its result, what was called, and the end of what that printed."""
+
+    result: Result
+    command: str
+    stdout: str
+    stderr: str
+
+
+class Runner(ABC):
+    """Turns runs into results. Making one validates it; it holds plain data, so it can be sent to a worker."""
+
+    settings_type: ClassVar[type[Settings]]
+    # Whether the product itself sees the runs happen.
+    witnessed: ClassVar[bool] = True
+    # Whether the program's use of its seed is unknown, so that `check` should try it.
+    needs_probing: ClassVar[bool] = True
+
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self.folder = source.folder.resolve()
+        self.parameters: dict[Cell, dict[str, Any]] = {
+            (scenario, arm): source.round.parameters(scenario, arm)
+            for scenario in source.round.scenarios
+            for arm in source.round.arms
+        }
+        self.files: tuple[str, ...] = ()
+        self.model_version: int | None = None
+        self.warnings: list[str] = []
+        for index, name in enumerate(settings.files):
+            if not os.path.exists(self.folder / name):  # noqa: PTH110 (Path.exists raises on odd names)
+                raise source.error(("runner", "files", index), f"{name} does not exist in the study folder")
+        self._pin(settings.files)
+
+    def batches(self, runs: Sequence[Run], workers: int) -> list[Batch]:
+        """The runs, in the order in which `workers` workers should take them."""
+        return [Batch((run,)) for run in runs]
+
+    @abstractmethod
+    def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
+        """Carry out one batch. Raises RunFailed if it gave no answer."""
+
+    def attempt(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
+        """Carry out one batch, with a failure as the result of each of its runs."""
+        try:
+            return self.perform(runs, slot)
+        except RunFailed as failure:
+            return failed(runs, str(failure))
+
+    def replay(self, run: Run) -> Transcript:
+        """Repeat one run, outside any record."""
+        self.discard_bytecode()
+        with Slot(self.folder) as slot:
+            (result,) = self.attempt([run], slot)
+            return Transcript(result, slot.command, slot.stdout.text, slot.stderr.text)
+
+    def discard_bytecode(self) -> None:
+        """Remove the cached bytecode of pinned sources, so that it cannot stand in for them.
+
+        Python trusts a cache whose source has the same size and the same second of modification.
+        """
+        for name in self.files:
+            path = self.folder / name
+            caches = path.rglob("__pycache__/*.pyc") if path.is_dir() else _caches_of(path)
+            for cache in caches:
+                try:
+                    cache.unlink(missing_ok=True)
+                except OSError as error:
+                    raise InputError(
+                        f"{cache} may be stale and cannot be removed: {error.strerror}"
+                    ) from error
+
+    def _pin(self, names: Iterable[str]) -> None:
+        self.files = tuple(sorted({*self.files, *map(self._study_name, names)}))
+
+    def _study_name(self, name: str) -> str:
+        """The path from the study folder if the file is inside it, else the path as it was written."""
+        path = Path(os.path.normpath(self.folder / name))
+        return path.relative_to(self.folder).as_posix() if path.is_relative_to(self.folder) else name
+
+
+def failed(runs: Sequence[Run], cause: str) -> list[Result]:
+    return [Result(run.run_id, "error", {}, cause) for run in runs]
+
+
+def _caches_of(source: Path) -> list[Path]:
+    if source.suffix != ".py":
+        return []
+    caches = (source.parent / "__pycache__").glob("*.pyc")
+    return [cache for cache in caches if cache.name.startswith(f"{source.stem}.")]
+
+
+def check_metric_names(source: Source, offered: Sequence[str]) -> None:
+    for index, hypothesis in enumerate(source.round.hypotheses):
+        if hypothesis.metric not in offered:
+            cause = (
+                f"this runner has no metric {hypothesis.metric!r}; {suggestion(hypothesis.metric, offered)}"
+            )
+            raise source.error(("hypotheses", index, "metric"), cause)

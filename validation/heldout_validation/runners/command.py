@@ -1,0 +1,180 @@
+"""The `command` runner: any program, started without a shell."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from heldout_prereg.runs import Result, Run
+from heldout_prereg.source import Source
+from heldout_validation.runners import metrics
+from heldout_validation.runners.base import Cell, Runner, Settings, Timeout, check_metric_names
+from heldout_validation.runners.slot import RunFailed, Slot
+
+# Other braces, such as those of JSON or of an awk program, are not ours.
+_NAME = r"[^\W\d][\w.-]*"
+PLACEHOLDER = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
+BUILT_IN = ("seed", "out")
+
+
+class CommandSettings(Settings):
+    argv: Annotated[list[str], Field(min_length=1)]
+    metrics: dict[str, str] | None = None
+    timeout_s: Timeout = None
+
+
+class CommandRunner(Runner):
+    settings_type = CommandSettings
+
+    def __init__(self, source: Source, settings: CommandSettings) -> None:
+        super().__init__(source, settings)
+        self._argv = settings.argv
+        self._timeout_s = settings.timeout_s
+        self._needed = metrics.metrics_by_scenario(source.round)
+        self._patterns = None if settings.metrics is None else _compile(source, settings.metrics)
+        self._used = {name for argument in self._argv for name in _placeholders(argument)}
+        commands = {tuple(self._checked_argv(source, cell)) for cell in self.parameters}
+        for program in sorted({argv[0] for argv in commands}):
+            self._check_program(source, program)
+        self._pin_named_files({name for argv in commands for name in _possible_files(argv)})
+        self._warn_of_unused_values(source)
+
+    def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
+        (run,) = runs
+        names = self._needed[run.scenario]
+        reader = None
+        if self._patterns is not None:
+            reader = metrics.PatternReader({name: self._patterns[name] for name in names})
+        with slot.scratch() if "out" in self._used else contextlib.nullcontext() as out:
+            values = {**self.parameters[run.scenario, run.arm], "seed": run.seed, "out": str(out)}
+            slot.run(
+                fill(self._argv, values), timeout_s=self._timeout_s, scan=reader.scan if reader else None
+            )
+        try:
+            answer = reader.metrics() if reader else metrics.from_last_line(slot.stdout.text, names)
+        except RunFailed as failure:
+            raise slot.failure(str(failure)) from None
+        return [Result(run.run_id, "ok", answer)]
+
+    def _checked_argv(self, source: Source, cell: Cell) -> list[str]:
+        parameters = self.parameters[cell]
+        for name in BUILT_IN:
+            if name in parameters:
+                raise source.parameter_error(
+                    *cell, (name,), f"{{{name}}} is set by heldout; rename this parameter"
+                )
+        values = {**parameters, **{name: f"{{{name}}}" for name in BUILT_IN}}
+        argv: list[str] = []
+        for index, argument in enumerate(self._argv):
+            try:
+                argv += fill([argument], values)
+            except KeyError as missing:
+                raise source.error(
+                    ("runner", "argv", index),
+                    f"{{{missing.args[0]}}} has no value for arm {cell[1]!r} in scenario {cell[0]!r}; "
+                    f"there are: {', '.join(values)} (double the braces to keep them as text)",
+                ) from None
+        if not argv or any("\0" in argument for argument in argv):
+            raise source.error(
+                ("runner", "argv"), "a command needs a program, and cannot hold a NUL character"
+            )
+        return argv
+
+    def _check_program(self, source: Source, program: str) -> None:
+        if shutil.which(self.folder / program if os.sep in program else program):
+            return
+        if os.path.isfile(self.folder / program):  # noqa: PTH113 (Path.is_file raises on long arguments)
+            hint = "make it executable" if os.sep in program else f"write ./{program}"
+            hint += ", or put its interpreter first"
+        elif " " in program:
+            hint = "there is no shell, so give each argument as an item of its own"
+        else:
+            hint = "there is no such program"
+        raise source.error(("runner", "argv", 0), f"cannot start {program!r}: {hint}")
+
+    def _pin_named_files(self, names: set[str]) -> None:
+        files = sorted(name for name in names if os.path.isfile(self.folder / name))  # noqa: PTH113
+        inside = [
+            name for name in files if Path(os.path.normpath(self.folder / name)).is_relative_to(self.folder)
+        ]
+        self._pin(inside)
+        self.warnings += [
+            f"{name} lies outside the study folder, so the freeze does not pin it"
+            for name in files
+            if name not in inside and not Path(name).is_absolute()
+        ]
+
+    def _warn_of_unused_values(self, source: Source) -> None:
+        used = self._used | {name.partition(".")[0] for name in self._used}
+        given = dict.fromkeys(name for parameters in self.parameters.values() for name in parameters)
+        self.warnings += [
+            f"argv has no {{{name}}}, so the program never sees that parameter"
+            for name in given
+            if name not in used
+        ]
+        if "seed" not in used and not source.round.deterministic:
+            self.warnings.append("argv has no {seed}, so the program never sees its seed")
+
+
+def fill(template: Sequence[str], values: Mapping[str, Any]) -> list[str]:
+    """Replace placeholders, once: a value is never searched for further ones. KeyError names a missing value."""
+    argv: list[str] = []
+    for argument in template:
+        whole = PLACEHOLDER.fullmatch(argument)
+        if whole and whole[2] and isinstance(items := _look_up(values, whole[2]), list | tuple):
+            argv += map(as_text, items)
+        else:
+            argv.append(
+                PLACEHOLDER.sub(lambda match: match[1] or as_text(_look_up(values, match[2])), argument)
+            )
+    return argv
+
+
+def as_text(value: Any) -> str:
+    """A parameter as a program receives it: text as it is, anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _placeholders(argument: str) -> list[str]:
+    return [match[2] for match in PLACEHOLDER.finditer(argument) if match[2]]
+
+
+def _look_up(values: Mapping[str, Any], name: str) -> Any:
+    if name in values:
+        return values[name]
+    value: Any = values
+    for key in name.split("."):
+        if not isinstance(value, Mapping) or key not in value:
+            raise KeyError(name)
+        value = value[key]
+    return value
+
+
+def _possible_files(argv: Sequence[str]) -> Iterator[str]:
+    if os.sep in argv[0]:
+        yield argv[0]
+    for before, argument in zip(argv, argv[1:], strict=False):
+        yield argument
+        yield argument.partition("=")[2]
+        if before == "-m":
+            yield argument.replace(".", os.sep) + ".py"
+
+
+def _compile(source: Source, patterns: Mapping[str, str]) -> dict[str, re.Pattern[str]]:
+    compiled = {}
+    for name, pattern in patterns.items():
+        try:
+            compiled[name] = re.compile(pattern, re.MULTILINE)
+        except re.error as error:
+            raise source.error(("runner", "metrics", name), f"not a regular expression: {error}") from None
+        if compiled[name].groups > 1:
+            cause = "the pattern needs one group, around the number; write other groups as (?:...)"
+            raise source.error(("runner", "metrics", name), cause)
+    check_metric_names(source, list(compiled))
+    return compiled

@@ -1,0 +1,35 @@
+"""The `external` runner: the runs are made elsewhere, from `plan`, and come back through `import`."""
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+from heldout_prereg.errors import InputError
+from heldout_prereg.runs import Run
+from heldout_prereg.source import Source
+from heldout_validation.runners.base import Runner, Settings
+from heldout_validation.runners.slot import Slot
+
+RUN_COLUMNS = ("run_id", "scenario", "arm", "seed")
+NOT_RUN_HERE = (
+    "this round's runner is external, so heldout cannot make its runs: "
+    "`heldout plan` lists them, and `heldout import` takes their results"
+)
+
+
+class ExternalRunner(Runner):
+    settings_type = Settings
+    witnessed = False
+    needs_probing = False
+
+    def __init__(self, source: Source, settings: Settings) -> None:
+        super().__init__(source, settings)
+        for index, hypothesis in enumerate(source.round.hypotheses):
+            if hypothesis.metric.casefold() in RUN_COLUMNS:
+                cause = f"{hypothesis.metric} is a column of the plan; give the metric another name"
+                raise source.error(("hypotheses", index, "metric"), cause)
+
+    def batches(self, runs: Sequence[Run], workers: int) -> NoReturn:
+        raise InputError(NOT_RUN_HERE)
+
+    def perform(self, runs: Sequence[Run], slot: Slot) -> NoReturn:
+        raise InputError(NOT_RUN_HERE)

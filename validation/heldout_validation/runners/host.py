@@ -1,0 +1,145 @@
+"""The script in which a study's Python function lives. It answers one JSON line per JSON line.
+
+It imports nothing of heldout, so the function's imports are the user's own. The pipes for requests and
+answers are arguments, which leaves standard output to the function.
+"""
+
+import contextlib
+import importlib
+import importlib.util
+import inspect
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+PRODUCT_PACKAGES = ("heldout", "heldout_engine", "heldout_prereg", "heldout_reports", "heldout_validation")
+
+
+class Host:
+    """A request is `{method: arguments}`. An answer holds `value`, `raised` or `refused`."""
+
+    def __init__(self, answers: IO[str]) -> None:
+        self._answers = answers
+        self._function: Callable[..., Any]
+
+    def serve(self, request: Mapping[str, Any]) -> None:
+        ((method, arguments),) = request.items()
+        try:
+            answer = json.dumps({"value": getattr(self, method)(**arguments)}, default=_plain)
+        except BaseException as error:  # sys.exit() in the function is a crash like any other.
+            _print_traceback(error)
+            answer = json.dumps({"raised": f"{type(error).__name__}: {error}"[:500]})
+        self._send(answer)
+
+    def load(self, file: str, name: str, pinned: list[str], user_code: bool) -> None:
+        folder = Path.cwd()
+        self._refuse_unpinned_code(folder, pinned)
+        path = folder / file
+        root, module_name = path.parent, path.stem
+        if user_code:
+            while root != folder and (root / "__init__.py").is_file():
+                root, module_name = root.parent, f"{root.name}.{module_name}"
+            sys.path[:0] = [str(root), str(folder)]
+            sys.argv = [file]
+        spec = importlib.util.spec_from_file_location(module_name, path)
+        assert spec and spec.loader
+        module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        self._function = getattr(module, name)
+
+    def fit(self, calls: list[list[str]]) -> list[str | None]:
+        """For each list of argument names, why the function cannot take them."""
+        signature = inspect.signature(self._function, follow_wrapped=False)
+        return [_misfit(signature, names) for names in calls]
+
+    def call(self, arguments: dict[str, Any], keep: list[str] | None) -> Any:
+        value = self._function(**arguments)
+        if keep is not None and isinstance(value, Mapping):
+            return {str(key): value[key] if key in keep else None for key in value}
+        return value
+
+    def _send(self, answer: str) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        print(answer, file=self._answers, flush=True)
+
+    def _refuse_unpinned_code(self, folder: Path, pinned: list[str]) -> None:
+        allowed = {(folder / name).resolve() for name in pinned}
+        # An environment may well lie inside the study folder; what is installed there is not the study's.
+        installed = [Path(sys.prefix), Path(sys.base_prefix)]
+        for package in PRODUCT_PACKAGES:
+            spec = importlib.util.find_spec(package)
+            installed += [Path(spec.origin).parent] if spec and spec.origin else []
+        allowed |= {path.resolve() for path in installed if not folder.is_relative_to(path.resolve())}
+
+        # An audit hook, unlike an import hook, also sees runpy, exec and loaders made by hand.
+        def audit(event: str, details: tuple[Any, ...]) -> None:
+            if (name := _code_file(event, details)) is None:
+                return
+            path = Path(os.path.normpath(folder / name))
+            real = path.resolve()
+            inside = path if path.is_relative_to(folder) else real
+            if not inside.is_relative_to(folder) or "site-packages" in inside.relative_to(folder).parts:
+                return
+            if os.path.isfile(real) and allowed.isdisjoint([real, *real.parents]):  # noqa: PTH113
+                shown = inside.relative_to(folder).as_posix()
+                cause = f"{shown} is imported from the study folder but is not pinned: add it to the runner's files"
+                self._send(json.dumps({"refused": cause}))
+                os._exit(1)  # An exception could be caught by the importing code.
+
+        sys.addaudithook(audit)
+
+
+def _code_file(event: str, details: tuple[Any, ...]) -> str | None:
+    """The file whose code an audit event is about to load: source, extension or bytecode without source."""
+    if event == "exec":
+        return getattr(details[0], "co_filename", None)
+    if event == "import" and details[1]:
+        return str(details[1])
+    if event == "open" and str(details[0]).endswith(".pyc") and "__pycache__" not in str(details[0]):
+        return str(details[0])
+    return None
+
+
+def _misfit(signature: inspect.Signature, names: list[str]) -> str | None:
+    try:
+        signature.bind_partial(**dict.fromkeys(names))  # An unknown name says more than a missing one.
+        signature.bind(**dict.fromkeys(names))
+    except TypeError as error:
+        return str(error)
+    return None
+
+
+def _plain(value: Any) -> Any:
+    """NumPy scalars, tensors, Decimals and the like as JSON; anything else as text, for the error message."""
+    with contextlib.suppress(Exception):
+        number = value.item() if hasattr(value, "item") else value
+        return number if isinstance(number, bool | str) else float(number)
+    return repr(value)[:100]
+
+
+def _print_traceback(error: BaseException) -> None:
+    """The user's frames only."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith((__file__, "<frozen")):
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)
+
+
+def main() -> None:
+    pipes = [int(argument) for argument in sys.argv[1:]]
+    for pipe in pipes:
+        os.set_inheritable(pipe, False)
+    with os.fdopen(pipes[0]) as requests, os.fdopen(pipes[1], "w") as answers:
+        host = Host(answers)
+        for line in requests:
+            host.serve(json.loads(line))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""The `python` runner: a function in the user's file, called in processes of its own."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from heldout_prereg.errors import InputError
+from heldout_prereg.runs import Result, Run
+from heldout_prereg.source import Source
+from heldout_validation.runners import metrics
+from heldout_validation.runners.base import Runner, Settings, Timeout
+from heldout_validation.runners.slot import RunFailed, RunTimedOut, Slot
+
+# A file that takes longer to import is not held up here; its faults then show in the runs.
+IMPORT_CHECK_S = 20.0
+
+
+class PythonSettings(Settings):
+    function: str
+    timeout_s: Timeout = None
+
+
+class PythonRunner(Runner):
+    settings_type = PythonSettings
+
+    def __init__(self, source: Source, settings: PythonSettings) -> None:
+        super().__init__(source, settings)
+        file, _, self._name = (part.strip() for part in settings.function.rpartition(":"))
+        self._file = self._study_name(file)
+        self._timeout_s = settings.timeout_s
+        self._needed = metrics.metrics_by_scenario(source.round)
+        where = ("runner", "function")
+        if not file.endswith(".py") or not self._name.isidentifier():
+            raise source.error(where, f"write the function as FILE.py:NAME, not {settings.function!r}")
+        if Path(self._file).is_absolute() or ".." in Path(self._file).parts:
+            raise source.error(where, f"{file} must lie in the study folder, where the freeze can pin it")
+        if not os.path.isfile(self.folder / file):  # noqa: PTH113 (Path.is_file raises on odd names)
+            raise source.error(where, f"{file} does not exist in the study folder")
+        for cell, parameters in self.parameters.items():
+            if "seed" in parameters:
+                raise source.parameter_error(
+                    *cell, ("seed",), "seed is set by heldout; rename this parameter"
+                )
+        self._pin([file])
+        self._check_function(source)
+
+    def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
+        (run,) = runs
+        arguments = {"seed": run.seed, **self.parameters[run.scenario, run.arm]}
+        names = self._needed[run.scenario]
+        listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+        slot.command = f"{self._file}:{self._name}({listed})"
+        answer = slot.call(self._setup(), {"call": {"arguments": arguments, "keep": names}}, self._timeout_s)
+        return [Result(run.run_id, "ok", metrics.from_mapping(answer, names))]
+
+    def _setup(self) -> dict[str, Any]:
+        return {"file": self._file, "name": self._name, "pinned": self.files, "user_code": True}
+
+    def _check_function(self, source: Source) -> None:
+        """Import the file once, so that a slip shows before a freeze has spent seeds on it."""
+        where = ("runner", "function")
+        calls = [["seed", *parameters] for parameters in self.parameters.values()]
+        self.discard_bytecode()
+        try:
+            with Slot(self.folder) as slot:
+                misfits = slot.call(self._setup(), {"fit": {"calls": calls}}, IMPORT_CHECK_S)
+        except RunTimedOut:
+            self.warnings.append(
+                f"{self._file} takes over {IMPORT_CHECK_S:g} s to import, so it was not checked"
+            )
+            return
+        except InputError as refusal:
+            raise source.error(where, str(refusal)) from None
+        except RunFailed as failure:
+            raise source.error(where, f"cannot load {self._file}:{self._name}: {failure}") from None
+        for (scenario, arm), misfit in zip(self.parameters, misfits, strict=True):
+            if misfit:
+                cause = f"{self._name}() cannot be called for arm {arm!r} in scenario {scenario!r}: {misfit}"
+                raise source.error(where, cause)
