@@ -98,6 +98,8 @@ class JudgedHypothesis:
     """The largest of the scenarios', if each has one."""
     adjusted_p: float | None
     """Under `correction: holm` only."""
+    seeds_needed: int | None = None
+    """If inconclusive: seeds per scenario for 80% power in all scenarios together, if any count would do."""
     scenarios: tuple[JudgedScenario, ...]
 
     @property
@@ -106,7 +108,7 @@ class JudgedHypothesis:
 
     @property
     def deciding(self) -> tuple[JudgedScenario, ...]:
-        """The scenarios that give the hypothesis its verdict and reason; none where Holm's correction does."""
+        """The scenarios that give it its verdict and reason; none where Holm's correction does."""
         return tuple(s for s in self.scenarios if (s.verdict, s.reason) == (self.verdict, self.reason))
 
 
@@ -140,11 +142,11 @@ class PilotScenario:
     """Design seeds."""
     planned: int
     """Held-out seeds that the file asks for."""
-    estimate: float | None
-    spread: float | None
-    """Standard deviation of the change from pair to pair."""
-    worst: float | None
-    detail: str | None
+    estimate: float | None = None
+    spread: float | None = None
+    """Standard deviation of the change from pair to pair; if relative, 100 times that of the log ratio."""
+    worst: float | None = None
+    detail: str | None = None
     """A plain sentence, where a figure is missing or suspicious."""
 
 
