@@ -23,8 +23,8 @@ def check_criteria(source: Source) -> None:
         if best_p.get(hypothesis.id, 0) > round.alpha:
             raise source.error(
                 ("hypotheses", index, "criterion"),
-                f"with so few seeds, `wilcoxon` gives a p of {best_p[hypothesis.id]:.3g} at best after Holm's "
-                f"correction, so no outcome could pass at alpha {round.alpha:g}; hold out more seeds",
+                f"with so few seeds, `wilcoxon` gives a p of {best_p[hypothesis.id]:.3g} at best after "
+                f"Holm's correction, so no outcome could pass at this alpha; hold out more seeds",
             )
 
 

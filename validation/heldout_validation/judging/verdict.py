@@ -28,7 +28,7 @@ def judge_sample(sample: Sample, family: int = 0) -> Comparison:
     """The verdict with its figures. Seeds are planned for a Holm family of that size, if any."""
     rule, interval, failed = sample.rule, sample.interval, failure(sample)
     harm = rule.worse * sample.differences
-    tested = rule.has_p and interval is not None and not sample.seed_ignored
+    tested = rule.has_p and sample.n > 1 and not sample.seed_ignored
     comparison = Comparison(
         verdict="FAIL" if failed else "PASS",
         reason=failed.reason if failed else None,
