@@ -63,8 +63,8 @@ def pilot_row(scenarios: int, design_seeds: int, pilots: int) -> list[object]:
         Outlook.of([draw(generator, rule, percent, "normal", design_seeds) for _ in range(scenarios)], 0)
         for _ in range(pilots)
     ]
-    change, spread = np.full(scenarios, math.log1p(percent / 100)), np.full(scenarios, SPREAD)
-    needed = replace(outlooks[0], change=change, spread=spread).seeds_needed() or math.inf
+    rooms = np.full((1, scenarios), (math.log(0.98) - math.log1p(percent / 100)) / SPREAD)
+    needed = replace(outlooks[0], rooms=rooms).seeds_needed() or math.inf
     ranges = [outlook.seed_range() for outlook in outlooks]
     low, likely, high = np.array([[n or math.inf for n in (r.low, r.likely, r.high)] for r in ranges]).T
     first, last = np.quantile(likely, [0.1, 0.9], method="nearest")
@@ -86,7 +86,7 @@ def print_row(*cells: object) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Print the calibration tables.")
     parser.add_argument("--studies", type=int, default=10_000, help="simulated studies per rate")
-    parser.add_argument("--pilots", type=int, default=400, help="simulated pilots per row")
+    parser.add_argument("--pilots", type=int, default=1000, help="simulated pilots per row")
     arguments = parser.parse_args()
     counts = [f"{n} seeds" for n in SEED_COUNTS]
 

@@ -134,3 +134,12 @@ def test_a_pilot_without_spread_gives_no_count(arms, detail):
     pilot = assessed(showing(-3, 0.04), arms)
     assert (pilot.seeds, pilot.power, pilot.too_few) == (None, None, False)
     assert detail in pilot.scenarios[1].detail and "s1" in pilot.advice
+
+
+@pytest.mark.parametrize("scenarios", [1, 5])
+def test_the_range_holds_the_true_need(scenarios):
+    need = assessed(*[showing(-3, 0.04)] * scenarios).seeds.likely
+    pilots = np.random.default_rng(scenarios).normal(math.log(0.97), 0.04, (40, scenarios, 8))
+    ranges = [assessed(*(changed(*100 * np.expm1(logs)) for logs in pilot)).seeds for pilot in pilots]
+    held = [(seeds.low or math.inf) <= need <= (seeds.high or math.inf) for seeds in ranges]
+    assert np.mean(held) >= 0.8 - 2 * math.sqrt(0.8 * 0.2 / len(held))

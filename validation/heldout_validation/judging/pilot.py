@@ -43,7 +43,7 @@ def _hypothesis(round: Round, hypothesis: Hypothesis, table: ResultTable, family
             return replace(assessed, advice=f"Scenario {name} gives no spread to plan seeds by.")
         samples.append(sample)
     outlook = Outlook.of(samples, family)
-    power = float(outlook.chance([scenario.planned for scenario in assessed.scenarios]))
+    power = outlook.chance([scenario.planned for scenario in assessed.scenarios])
     chance = f"If the pilot is right, the planned seeds pass with a chance of {_chance(power)}."
     if rule.method == "worst_seed":
         return replace(assessed, power=power, advice=f"Each further seed makes `worst_seed` harder. {chance}")
@@ -80,17 +80,20 @@ def _scenario(name: str, pairing: Pairing, planned: int) -> PilotScenario:
 def _need(seeds: SeedRange, samples: Mapping[str, Sample]) -> str:
     goal = f"{TARGET_POWER:.0%} power"
     if seeds.likely is None:
-        missed = next((name for name, sample in samples.items() if not sample.promising), None)
+        missed = next(
+            (name for name, sample in samples.items() if not sample.rule.admits(sample.estimate)), None
+        )
         cause = (
             f"The pilot's change is too near the margin for {goal} with {MOST_SEEDS:,} seeds"
             if missed is None
             else f"The pilot's change in {missed} does not clear the margin, which more seeds do not mend"
         )
         return f"{cause}; if the pilot was unlucky, {seeds.low:,} may do." if seeds.low else f"{cause}."
-    span = f"{seeds.low:,} to {seeds.high:,}" if seeds.high else f"{seeds.low:,} to over {MOST_SEEDS:,}"
+    lead = f"Seeds per scenario for {goal}: {seeds.low:,}"
     if seeds.low == seeds.high:
-        return f"Seeds per scenario for {goal}: {seeds.likely:,}."
-    return f"Seeds per scenario for {goal}: {span}, or {seeds.likely:,} if the pilot is exactly right."
+        return f"{lead}."
+    span = f"to {seeds.high:,}" if seeds.high else "or more (this pilot gives no upper end)"
+    return f"{lead} {span}; {seeds.likely:,} if the pilot is exactly right."
 
 
 def _chance(power: float) -> str:

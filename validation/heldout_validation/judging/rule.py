@@ -76,11 +76,26 @@ class Rule:
         )
 
     @cached_property
+    def sides(self) -> list[tuple[int, float]]:
+        """Each finite bound, after the sign of the way out of it."""
+        return [
+            (side, bound) for side, bound in zip((-1, 1), self.bounds, strict=True) if math.isfinite(bound)
+        ]
+
+    @cached_property
     def landmarks(self) -> dict[float, float]:
         """The differences at which verdicts turn, zero and the bounds, each with its exact change."""
         return {
             self._difference(change): change for change in (0.0, *self.change_bounds) if change is not None
         }
+
+    def admits(self, difference: float) -> bool:
+        """Whether a difference, known for certain, meets the criterion."""
+        low, high = self.bounds
+        # The rules without a test include their bounds, but equal arms are never an improvement.
+        if self.has_p or (self.criterion.kind == "improves_by" and difference == 0):
+            return low < difference < high
+        return low <= difference <= high
 
     def change(self, difference: float) -> float:
         """A difference as users see it, held finite."""

@@ -78,11 +78,6 @@ class Sample:
             return float(settle(gap, np.maximum(noise, self._usual_noise), self.rule.landmarks)[0])
         return self.mean
 
-    @property
-    def promising(self) -> bool:
-        """Whether the estimate clears the margin, so that enough seeds would pass if it were the truth."""
-        return self.rule.bounds[0] < self.estimate < self.rule.bounds[1]
-
     @cached_property
     def interval(self) -> tuple[float, float] | None:
         """The signed-rank interval under `wilcoxon`, else Student's. None if the pairs are too few."""
@@ -97,8 +92,7 @@ class Sample:
     @cached_property
     def p_value(self) -> float:
         """Of `t` or `wilcoxon` against the bound; with two bounds, the larger of two one-sided tests'."""
-        sides = zip((-1, 1), self.rule.bounds, strict=True)
-        return max(self._p_inside(side, bound) for side, bound in sides if np.isfinite(bound))
+        return max(self._p_inside(side, bound) for side, bound in self.rule.sides)
 
     def _p_inside(self, side: int, bound: float) -> float:
         if self.rule.method == "wilcoxon":

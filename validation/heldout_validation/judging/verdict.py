@@ -59,8 +59,9 @@ def _failure_of_interval(sample: Sample) -> Failure | None:
         return Failure("inconclusive", "The pairs are too few for an interval at this level.")
     if sample.seed_ignored:
         return Failure("inconclusive", SEED_IGNORED)
-    (start, end), (low, high) = sample.interval, sample.rule.bounds
-    inside, rejected = low < start and end < high, sample.p_value <= sample.rule.alpha
+    rule = sample.rule
+    (start, end), (low, high) = sample.interval, rule.bounds
+    inside, rejected = rule.admits(start) and rule.admits(end), sample.p_value <= rule.alpha
     # Interval and p can differ only on ties and rounding. Then the more cautious of the two counts.
     if inside and rejected:
         return None
@@ -80,14 +81,12 @@ def _failure_of_interval(sample: Sample) -> Failure | None:
 def _failure_of_figure(sample: Sample) -> Failure | None:
     rule = sample.rule
     figure = sample.worst if rule.method == "worst_seed" else sample.estimate
-    if rule.criterion.kind == "improves_by" and figure == 0:
-        # The bounds are included here, but a margin of zero must not let equal arms pass as an improvement.
-        return Failure("refuted", "There is no change, so there is no improvement.")
-    low, high = rule.bounds
-    return None if low <= figure <= high else Failure("refuted")
+    if rule.admits(figure):
+        return None
+    return Failure("refuted", "There is no change, so there is no improvement." if figure == 0 else None)
 
 
 def _out_of_reach(sample: Sample) -> str:
-    if sample.promising:
+    if sample.rule.admits(sample.estimate):
         return f"The estimate is so near the margin that {MOST_SEEDS:,} seeds would not be enough."
     return "The estimate itself does not meet the criterion: if it is right, no number of seeds would pass."

@@ -1,7 +1,7 @@
 """The chance that a new sample passes, for normally distributed differences.
 
-`change` and `spread` are the true mean and standard deviation of a pair's difference. They may be arrays,
-and broadcast with `n`. The changes that pass lie between the two `bounds`, of which one may be infinite.
+All that matters of the truth is its *room*: how far the mean lies on the passing side of a bound, in standard
+deviations of a pair's difference. `rooms` has a row for each bound (one or two) and a column for each sample.
 """
 
 import math
@@ -19,24 +19,22 @@ MOST_SEEDS = 100_000
 # (Hodges and Lehmann's bound, 108/125).
 SIGNED_RANK_EFFICIENCY = 0.864
 
-# Far beyond any critical value, and short of where SciPy's noncentral t turns NaN.
-_CERTAIN = 1e4
+# A room that leaves no doubt, and is still short of where SciPy's noncentral t turns NaN.
+CERTAIN = 1e4
 
 
-def t_power(change: Floats, spread: Floats, n: Floats, bounds: tuple[float, float], alpha: float) -> Floats:
-    """For the t interval to lie between the bounds: exact for one bound, a close lower limit for two."""
+def t_power(rooms: Floats, n: Floats, alpha: float) -> Floats:
+    """For the t interval to clear the bounds: exact for one bound, a close lower limit for two."""
     from scipy.stats import nct, t
 
-    critical = t.isf(alpha, n - 1)
-    return _all_sides(lambda room: nct.sf(critical, n - 1, room), change, spread / np.sqrt(n), bounds)
+    return _all_bounds(np.asarray(nct.sf(t.isf(alpha, n - 1), n - 1, rooms * np.sqrt(n))))
 
 
-def inside_chance(change: Floats, spread: Floats, bounds: tuple[float, float]) -> Floats:
-    """For one normal figure to lie between the bounds, these included."""
+def inside_chance(rooms: Floats) -> Floats:
+    """For a single normal figure to clear the bounds."""
     from scipy.special import ndtr
 
-    inside = (bounds[0] <= change) & (change <= bounds[1])
-    return np.where(spread > 0, _all_sides(ndtr, change, spread, bounds), inside)
+    return _all_bounds(ndtr(rooms))
 
 
 def fewest_seeds(power: Callable[[int], float], at_least: int) -> int | None:
@@ -46,16 +44,20 @@ def fewest_seeds(power: Callable[[int], float], at_least: int) -> int | None:
     return counts[place] if place < len(counts) else None
 
 
-def plausible_truths(change: Floats, spread: Floats, n: Floats, draws: int) -> tuple[Floats, Floats]:
-    """True changes and spreads that could lie behind samples, as (draw, sample) arrays.
+def room_limit(rooms: Floats, n: Floats, quantile: float) -> Floats:
+    """A confidence limit for the true rooms, from those seen in samples of n pairs.
 
-    They come from the confidence distributions of a normal mean and variance. The generator's seed is fixed,
-    so one pilot always gives the same advice.
+    A room is a mean over a standard deviation. The distances to the exact limits of these two are joined
+    as independent errors are (the method of variance estimates recovery).
     """
-    generator = np.random.default_rng(0)
-    shape = (draws, len(change))
-    spreads = spread * np.sqrt((n - 1) / generator.chisquare(n - 1, shape))
-    return change + spreads / np.sqrt(n) * generator.standard_normal(shape), spreads
+    from scipy.stats import chi2, norm
+
+    def scaled(level: Floats | float) -> Floats:
+        return np.asarray(rooms * np.sqrt(chi2.ppf(level, n - 1) / (n - 1)))
+
+    centre, reach = scaled(0.5), float(norm.ppf(quantile))
+    from_spread = scaled(np.where(rooms > 0, quantile, 1 - quantile)) - centre
+    return np.asarray(centre + math.copysign(1, reach) * np.hypot(from_spread, reach / np.sqrt(n)))
 
 
 def median_gap_spread(baseline: Floats, candidate: Floats) -> float:
@@ -77,15 +79,6 @@ def unseen_share(n: int) -> float:
     return -math.expm1(math.log(0.05) / n)
 
 
-def _all_sides(
-    clears: Callable[[Floats], Floats | float], change: Floats, error: Floats, bounds: tuple[float, float]
-) -> Floats:
-    """One, less the chance to miss each bound. `clears` takes the room to a bound in standard errors."""
-    power = np.ones(np.broadcast(change, error).shape)
-    for side, bound in zip((-1, 1), bounds, strict=True):
-        if math.isfinite(bound):
-            with np.errstate(all="ignore"):
-                room = side * (bound - change) / error
-            # 0/0: a change that never varies and sits on the bound does not clear it.
-            power -= 1 - clears(np.nan_to_num(room, nan=-_CERTAIN).clip(-_CERTAIN, _CERTAIN))
-    return power.clip(0, 1)
+def _all_bounds(chances: Floats) -> Floats:
+    """One, less the chance to miss each bound."""
+    return np.asarray((1 - (1 - chances).sum(axis=0)).clip(0, 1))
