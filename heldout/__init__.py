@@ -1,0 +1,62 @@
+"""Preregister a claim, test it on seeds that nobody could know, and publish the verdict.
+
+This is the whole public API; docs/api.md describes it. Names load on first use, so that a command, or a
+controller that imports `Controller`, does not wait for libraries that it never calls.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from heldout.designing import Checked, check, load, pilot, schema
+    from heldout.explaining import explain
+    from heldout.freezing import Frozen, freeze
+    from heldout.overview import StudyStatus, status
+    from heldout.reporting import report
+    from heldout.running import RoundResult, import_results, plan, run
+    from heldout.starting import init, init_demo
+    from heldout.verifying import Verification, verify
+    from heldout_engine import Acks, Controller, Flows, Network, Nscc
+    from heldout_prereg.errors import HeldoutError, InputError, IntegrityError
+    from heldout_prereg.source import Source
+    from heldout_validation.execution import Progress
+    from heldout_validation.judging import Comparison, PilotAssessment, compare
+
+_NAMES_BY_MODULE = {
+    "heldout.designing": ("Checked", "check", "load", "pilot", "schema"),
+    "heldout.explaining": ("explain",),
+    "heldout.freezing": ("Frozen", "freeze"),
+    "heldout.overview": ("StudyStatus", "status"),
+    "heldout.reporting": ("report",),
+    "heldout.running": ("RoundResult", "import_results", "plan", "run"),
+    "heldout.starting": ("init", "init_demo"),
+    "heldout.verifying": ("Verification", "verify"),
+    "heldout_engine": ("Acks", "Controller", "Flows", "Network", "Nscc"),
+    "heldout_prereg.errors": ("HeldoutError", "InputError", "IntegrityError"),
+    "heldout_prereg.source": ("Source",),
+    "heldout_validation.execution": ("Progress",),
+    "heldout_validation.judging": ("Comparison", "PilotAssessment", "compare"),
+}
+
+__all__ = [
+    "Acks", "Checked", "Comparison", "Controller", "Flows", "Frozen", "HeldoutError", "InputError",
+    "IntegrityError", "Network", "Nscc", "PilotAssessment", "Progress", "RoundResult", "Source",
+    "StudyStatus", "Verification", "check", "compare", "explain", "freeze", "import_results", "init",
+    "init_demo", "load", "pilot", "plan", "report", "run", "schema", "status", "verify",
+]  # fmt: skip
+
+if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("heldout")
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'heldout' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__version__: str

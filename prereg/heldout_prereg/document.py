@@ -50,7 +50,7 @@ def located(path: Path, line: int, cause: str) -> InputError:
 
 
 def read_document(path: Path) -> Node:
-    text = _read_text(path)
+    text = read_text(path, "hypothesis file")
     try:
         return _Builder(path, text).document()
     except MarkedYAMLError as error:
@@ -62,14 +62,14 @@ def read_document(path: Path) -> Node:
         ) from None
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path, what: str) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise InputError(f"{path}: cannot read the hypothesis file: {error.strerror}") from None
+        raise InputError(f"{path}: cannot read the {what}: {error.strerror}") from None
     if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path}: the limit for a hypothesis file is {MAX_FILE_BYTES:,} bytes")
+        raise InputError(f"{path}: the limit for a {what} is {MAX_FILE_BYTES:,} bytes")
     try:
         return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:

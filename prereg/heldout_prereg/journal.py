@@ -70,7 +70,7 @@ class Journal:
             self._sync()
 
     def settle(self) -> None:
-        """Leave exactly `lines` whole lines on the disk itself, and close the file until the next `append`."""
+        """Leave exactly `lines` lines on the disk itself, and close the file until the next `append`."""
         try:
             if self.path.exists():
                 self._write(b"")

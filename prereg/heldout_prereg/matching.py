@@ -22,7 +22,7 @@ def registration_of(source: Source, record: Record) -> Registration:
     if registration is None:
         for other in record.registrations:
             if other.file == source.path.name and len(changed_fields(other.round, source.round)) == 1:
-                cause = f"this file was frozen as round {other.round.round}, and only its number has changed"
+                cause = f"this file was frozen as round {other.round.round}; only its number has changed"
                 raise IntegrityError(source.locate(("round",), cause))
         raise InputError(
             f"{source.path}: round {source.round.round} is not frozen, so it has no held-out seeds yet; "
@@ -30,15 +30,14 @@ def registration_of(source: Source, record: Record) -> Registration:
         )
     if changed := changed_fields(registration.round, source.round):
         check_number_is_own(source, registration)
+        where = f"{source.path}:{source.line_of(changed[0][0])}"
         listed = summary(change for _, change in changed)
-        raise IntegrityError(
-            f"{source.path}:{source.line_of(changed[0][0])}: differs from what was frozen: {listed}; {AMEND_ADVICE}"
-        )
+        raise IntegrityError(f"{where}: differs from what was frozen: {listed}; {AMEND_ADVICE}")
     return registration
 
 
 def check_number_is_own(source: Source, registration: Registration) -> None:
-    """Refuse a second file that takes the number of a frozen round, as a copy made for the next round does."""
+    """Refuse a second file with the number of a frozen round, such as a copy made for the next round."""
     frozen_file = source.folder / registration.file
     try:
         taken = (
@@ -48,7 +47,7 @@ def check_number_is_own(source: Source, registration: Registration) -> None:
     except (OSError, InputError):
         return  # the frozen file was renamed, or has become something else
     if taken:
-        cause = f"round {source.round.round} is already frozen from {registration.file}; give this file its own number"
+        cause = f"this round is already frozen from {registration.file}; give this file a number of its own"
         raise source.error(("round",), cause)
 
 
@@ -58,7 +57,7 @@ def check_design_seeds(source: Source, record: Record) -> None:
     for registration in filter(record.is_open, record.registrations):
         for seeds in registration.seeds.values():
             if shared := design.intersection(seeds):
-                cause = f"seed {min(shared)} is held out for round {registration.round.round}, which is not finished"
+                cause = f"seed {min(shared)} is held out for the unfinished round {registration.round.round}"
                 raise source.error(("seeds", "design"), cause)
 
 

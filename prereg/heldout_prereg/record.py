@@ -104,10 +104,10 @@ class Record:
 
     def _replay(self, log: ResultLog, registration: Registration) -> None:
         journal, marks = log.journal, self.ledger.marks(registration.round.round, registration.attempt)
-        marked = {mark.lines for mark in marks}
-        heads = {0: journal.head} | {
-            journal.lines: journal.head for _ in log.replay() if journal.lines in marked
-        }
+        marked, heads = {mark.lines for mark in marks}, {0: journal.head}
+        for _ in log.replay():
+            if journal.lines in marked:
+                heads[journal.lines] = journal.head
         for mark in marks:
             if heads.get(mark.lines) != mark.head:
                 how = "lines are missing" if journal.lines < mark.lines else "the results were rewritten"

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -63,7 +63,6 @@ class ResultLog:
         self.journal = Journal(path, origin)
         self.results: dict[str, Result] = {}  # the latest of each run
         self.starts: Counter[str] = Counter()
-        self.guard: Callable[[], None] = lambda: None  # raises to keep a result out of the log
         self.plan = tuple(plan)
         self._runs = {run.run_id: run for run in plan}
 
@@ -85,7 +84,6 @@ class ResultLog:
 
     def finish(self, result: Result) -> None:
         entry = self._entry(result)
-        self.guard()
         self.journal.append(entry)
         self.results[result.run_id] = Result(result.run_id, result.status, entry["metrics"], result.error)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,9 @@ class Source:
     warnings: tuple[str, ...]
     _document: Node = field(repr=False)
 
+    def __fspath__(self) -> str:
+        return str(self.folder / self.path.name)
+
     def line_of(self, key_path: Sequence[str | int]) -> int:
         return self._document.line_of(tuple(key_path))
 
@@ -63,7 +67,7 @@ class Source:
         return self.error(best, cause)
 
 
-def read_source(path: Path | str) -> Source:
+def read_source(path: str | PathLike[str]) -> Source:
     path = Path(path)
     document = read_document(path)
     warnings: list[str] = []

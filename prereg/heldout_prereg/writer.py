@@ -4,10 +4,11 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from filelock import FileLock, Timeout
 
@@ -16,9 +17,9 @@ from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.frozen import frozen_content
 from heldout_prereg.history import Registration
 from heldout_prereg.ledger import FORMAT, Freeze, Mark, Pilot, now
-from heldout_prereg.pins import MAX_COPIED_BYTES, RECORD_FOLDER, PinSet, hash_file, pinned_files
+from heldout_prereg.pins import MAX_COPIED_BYTES, RECORD_FOLDER, PinSet, PinWatch, hash_file, pinned_files
 from heldout_prereg.record import PENDING, REGISTRATION, RESULTS, Record, copy_path
-from heldout_prereg.runs import ResultLog
+from heldout_prereg.runs import Result, ResultLog, Run
 from heldout_prereg.seeds import derive_seeds
 from heldout_prereg.source import Source
 
@@ -72,29 +73,49 @@ class Writer(Record):
         self.ledger.append(Pilot(round=round, pilot=number, seeds=seeds, sha256=sha256))
         self.seen_seeds.update(seeds)
 
-    @contextmanager
-    def running(
-        self, registration: Registration, log: ResultLog, environment: Mapping[str, str]
-    ) -> Iterator[None]:
-        """Results may be added inside. The marks around them expose a later cut to the log."""
-        self._mark("start", registration, log, environment=dict(environment))
-        try:
-            yield
-        except BaseException:
-            with suppress(OSError):  # a full disk must not hide why the runs stopped
-                self._mark("stop", registration, log)
-            raise
-        self._mark("stop", registration, log)
-
     def seal(self, registration: Registration, log: ResultLog, verdicts: dict[str, Any]) -> None:
-        self._mark("seal", registration, log, verdicts=verdicts)
+        self.mark("seal", registration, log, verdicts=verdicts)
 
-    def _mark(
+    def mark(
         self, event: Literal["start", "stop", "seal"], registration: Registration, log: ResultLog, **more: Any
     ) -> None:
         log.journal.settle()
         where = {"round": registration.round.round, "attempt": registration.attempt}
         self.ledger.append(Mark(event=event, lines=log.journal.lines, head=log.journal.head, **where, **more))
+
+
+@dataclass
+class Sitting:
+    """Adds results to an attempt, between a start and a stop in the ledger that expose any later cut.
+
+    A result is kept only if the pinned files have been left alone since before it was started.
+    """
+
+    writer: Writer
+    registration: Registration
+    log: ResultLog
+    watch: PinWatch
+    environment: Mapping[str, str]
+    _begun: bool = False
+
+    def start(self, runs: Sequence[Run]) -> None:
+        if not self._begun:
+            self.writer.mark("start", self.registration, self.log, environment=dict(self.environment))
+            self._begun = True
+        self.log.start(runs)
+
+    def finish(self, result: Result) -> None:
+        self.watch.check()
+        self.log.finish(result)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._begun:
+            # A full disk must not hide why the runs stopped.
+            with suppress(OSError) if failure else nullcontext():
+                self.writer.mark("stop", self.registration, self.log)
 
 
 @contextmanager

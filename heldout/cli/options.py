@@ -1,0 +1,18 @@
+"""Arguments and options that several commands take."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A hypothesis file. Its folder is the study.")]
+Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Runs at a time. Default: one per core.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
+
+
+def typed(command: str, file: Path) -> str:
+    """A command as the user would type it next."""
+    return shlex.join(["heldout", command, str(file)])

@@ -1,0 +1,53 @@
+"""Results go to standard output, all else to standard error. Piped, both are plain text."""
+
+import re
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+# Users' text must not be able to move the cursor or retitle the terminal.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNWRAPPED_WIDTH = 10_000
+
+
+def say(text: str = "") -> None:
+    print(_visible(text))
+
+
+def complain(text: str) -> None:
+    if sys.stderr:
+        print(_visible(text), file=sys.stderr, flush=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        complain(f"warning: {warning}")
+
+
+def show(renderable: "RenderableType") -> None:
+    """Rich only lays it out. Were Rich to write it, a broken pipe would exit with code 1."""
+    from rich.console import Console
+
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = _UNWRAPPED_WIDTH
+    with console.capture() as captured:
+        console.print(renderable)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def show_fields(fields: Iterable[tuple[str, str]]) -> None:
+    """Labelled lines, with the values in one column."""
+    for label, value in fields:
+        say(f"  {label:<10}  {value}")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _visible(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -1,0 +1,77 @@
+"""Registering a round."""
+
+from dataclasses import dataclass
+
+from heldout.designing import load, pilot_warnings
+from heldout.study import StrPath, environment, take_pins
+from heldout_prereg.errors import AMEND_ADVICE, InputError, IntegrityError
+from heldout_prereg.frozen import changes_since
+from heldout_prereg.history import Registration
+from heldout_prereg.matching import check_design_seeds, check_number_is_own, summary
+from heldout_prereg.record import Record
+from heldout_prereg.writer import locked
+from heldout_validation.judging import RULES_VERSION
+from heldout_validation.runners import make_runner
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """A round's registration. `is_new` is false if the file had already been frozen as it stands."""
+
+    round: int
+    attempt: int
+    digest: str
+    is_new: bool
+    changes: tuple[str, ...]  # against the attempt before
+    warnings: tuple[str, ...]
+
+
+def freeze(file: StrPath, *, amend: str | None = None) -> Frozen:
+    """Fix the claims, criteria and code, and draw the held-out seeds.
+
+    A frozen round that has changed needs the reason in `amend`, and becomes a new attempt with new seeds.
+    """
+    source = load(file)
+    round, runner = source.round, make_runner(source)
+    pins = take_pins(source, runner)
+    if amend is not None:
+        amend = amend.strip().encode(errors="replace").decode()
+        if not amend:
+            raise InputError("an amendment needs a reason, which every report of the round will show")
+        if Record(source.folder).latest(round.round) is None:
+            raise InputError(
+                f"{source.path}: round {round.round} is not frozen, so there is nothing to amend"
+            )
+    with locked(source.folder) as record:
+        if before := record.latest(round.round):
+            changes = changes_since(before, round, pins.hashes, runner.model_version, RULES_VERSION)
+            record.log(before)  # an amendment must not bury a damaged attempt
+            if not changes and amend:
+                raise InputError(
+                    f"{source.path}: nothing has changed since the freeze, so there is nothing to amend"
+                )
+            if not changes:
+                return _frozen(before, is_new=False, warnings=())
+            check_number_is_own(source, before)
+            if not amend:
+                raise IntegrityError(
+                    f"{source.path}: differs from what was frozen: {summary(changes)}; {AMEND_ADVICE}"
+                )
+        check_design_seeds(source, record)
+        warnings = (*source.warnings, *runner.warnings, *pilot_warnings(record, round, runner, pins))
+        registration = record.freeze(
+            source,
+            pins,
+            model_version=runner.model_version,
+            rules_version=RULES_VERSION,
+            environment=environment(source.folder),
+            amend_reason=amend,
+        )
+    return _frozen(registration, is_new=True, warnings=warnings)
+
+
+def _frozen(registration: Registration, *, is_new: bool, warnings: tuple[str, ...]) -> Frozen:
+    changes = tuple(map(str, registration.changes))
+    return Frozen(
+        registration.round.round, registration.attempt, registration.digest, is_new, changes, warnings
+    )

@@ -1,0 +1,42 @@
+"""New studies, from the files that come with the package."""
+
+import itertools
+import os
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from os import PathLike
+from pathlib import Path
+
+from heldout_prereg.errors import InputError
+
+
+def init(folder: str | PathLike[str], *, runner: str = "engine") -> Path:
+    """Write a small study that runs as it is, and return its hypothesis file. No file is overwritten."""
+    starters = {each.name: each for each in files("heldout").joinpath("starters").iterdir() if each.is_dir()}
+    if runner not in starters:
+        raise InputError(f"unknown runner {runner!r}; choose from {', '.join(sorted(starters))}")
+    _copy(starters[runner], Path(folder))
+    return Path(folder, "round1.yaml")
+
+
+def init_demo(folder: str | PathLike[str] | None = None) -> Path:
+    """Write the demo's study into a new or empty folder, and return its hypothesis file."""
+    if folder is None:
+        names = itertools.chain(["heldout-demo"], (f"heldout-demo-{number}" for number in itertools.count(2)))
+        folder = next(name for name in names if not os.path.lexists(name))
+    if Path(folder).is_dir() and any(Path(folder).iterdir()):
+        raise InputError(f"{folder}: the demo needs a new or empty folder")
+    _copy(files("heldout").joinpath("demo_study"), Path(folder))
+    return Path(folder, "round3.yaml")
+
+
+def _copy(origin: Traversable, folder: Path) -> None:
+    contents = {folder / each.name: each.read_bytes() for each in origin.iterdir() if each.is_file()}
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file; name a folder for the study")
+    for path in contents:
+        if os.path.lexists(path):
+            raise InputError(f"{path} already exists, and nothing is overwritten; name another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, content in contents.items():
+        path.write_bytes(content)
