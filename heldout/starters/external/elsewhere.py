@@ -1,4 +1,4 @@
-"""Makes the runs of a plan, here of a least-recently-used cache. Usage: elsewhere.py < plan.csv > results.csv"""
+"""Runs a plan on a least-recently-used cache. Usage: elsewhere.py < plan.csv > results.csv"""
 
 import csv
 import functools

@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them: with a decimal point or a decimal comma, perhaps with grouped digits."""
+"""Numbers as spreadsheets write them: with a decimal point or comma, perhaps with grouped digits."""
 
 import re
 from collections.abc import Iterable
@@ -49,8 +49,8 @@ class NumberReader:
         text = text.replace(",", ".")
         if not NUMBER.fullmatch(text):
             raise ValueError(
-                f"{cell[:50]!r} is not a number; write a plain number, NaN for a run that gave no finite value, "
-                "or leave the cell empty for a run that has no result yet"
+                f"{cell[:50]!r} is not a number; write a plain number, NaN for a run that gave "
+                "no finite value, or nothing for a run that has no result yet"
             )
         return finite_or_none(text)
 

@@ -21,7 +21,7 @@ NOTHING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "false
 
 @dataclass(frozen=True)
 class Imported:
-    """The new results, the planned runs that still have no answer, and how many rows were already recorded."""
+    """The new results, the runs that still have no answer, and how many rows were already recorded."""
 
     results: list[Result]
     missing: list[Run]
@@ -29,7 +29,7 @@ class Imported:
 
 
 def read_results(path: Path, round: Round, plan: Sequence[Run], existing: Mapping[str, Result]) -> Imported:
-    """Raises an InputError that lists the rows that are unplanned, repeated, unreadable or already answered."""
+    """An InputError lists the rows that are unplanned, repeated, unreadable or already answered."""
     table = read_table(path)
     rows = _RowReader(table, round, plan)
     results: dict[str, Result] = {}
@@ -138,7 +138,7 @@ class _RowReader:
             raise ValueError(f"{name}: {problem}") from None
 
     def _no_column(self, metric: str) -> str:
-        return f"there is no column for the metric {metric}; the header has: {', '.join(self._table.header)[:300]}"
+        return f"no column for the metric {metric}; the header has: {', '.join(self._table.header)[:300]}"
 
 
 def _cell(cells: list[str], column: int | None) -> str:

@@ -136,6 +136,6 @@ def _connect(address: str) -> Any:
     if not address.strip():
         raise InputError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
     try:
-        return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+        return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None

@@ -1,12 +1,15 @@
 """Carrying out runs on this machine's cores."""
 
 import os
+import resource
 from collections.abc import Callable, Sequence
 
 from heldout_prereg.runs import Run
 from heldout_validation.execution.dispatch import Dispatcher, Log, Progress
 from heldout_validation.execution.lane import LocalLane
 from heldout_validation.runners import Runner
+
+FILES_PER_LANE = 16
 
 
 def usable_cores() -> int:
@@ -26,7 +29,16 @@ def execute_locally(
     """Runs that have not finished after `timeout_s` are ended and left without a result."""
     workers = jobs or usable_cores()
     batches = runner.batches(runs, workers)
+    lanes = min(workers, len(batches))
+    _allow_open_files(FILES_PER_LANE * lanes)
     with Dispatcher(batches, log, on_progress) as dispatcher:
-        for _ in range(min(workers, len(batches))):
+        for _ in range(lanes):
             dispatcher.add(LocalLane(runner))
         dispatcher.wait(timeout_s)
+
+
+def _allow_open_files(count: int) -> None:
+    """The usual soft limit is too low for the pipes of a machine with hundreds of cores."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 < soft < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))

@@ -53,7 +53,7 @@ def _finding(finished: list[tuple[int, Result]], complete: bool, deterministic: 
                 return f"gave a {name} that is not finite on design seed {seed}"
             if value != first.metrics[name]:
                 return (
-                    f"gave two different results for the same seed, {seed}: {name} was {first.metrics[name]!r}, "
+                    f"gave two results for the same seed, {seed}: {name} was {first.metrics[name]!r}, "
                     f"then {value!r}. Is some randomness not drawn from the seed?"
                 )
     answers = [result.metrics for result in by_seed.values()]

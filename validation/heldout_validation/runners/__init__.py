@@ -52,7 +52,7 @@ def _read_settings(source: Source, settings_type: type[Settings]) -> Settings:
         first = error.errors()[0]
         where, cause = first["loc"], first["msg"].replace("Input should", "must")
         if first["type"] == "missing":
-            where, cause = (), f"the key `{where[0]}` is missing"
+            where, cause = (), f"the key `{first['loc'][0]}` is missing"
         elif first["type"] == "list_type":
             cause = "must be a list, as in [first, second]"
         elif first["type"] == "string_type":

@@ -49,7 +49,7 @@ class Transcript:
 
 
 class Runner(ABC):
-    """Turns runs into results. Making one validates it; it holds plain data, so it can be sent to a worker."""
+    """Turns runs into results. Making one validates it. It holds plain data, to be sent to workers."""
 
     settings_type: ClassVar[type[Settings]]
     # Whether the product itself sees the runs happen.

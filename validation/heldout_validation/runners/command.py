@@ -1,6 +1,7 @@
 """The `command` runner: any program, started without a shell."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -21,6 +22,7 @@ from heldout_validation.runners.slot import RunFailed, Slot
 _NAME = r"[^\W\d][\w.-]*"
 PLACEHOLDER = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
 BUILT_IN = ("seed", "out")
+_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from|import) +(\w+)", re.MULTILINE)
 
 
 class CommandSettings(Settings):
@@ -44,6 +46,7 @@ class CommandRunner(Runner):
             self._check_program(source, program)
         self._pin_named_files({name for argv in commands for name in _possible_files(argv)})
         self._warn_of_unused_values(source)
+        self._warn_of_unpinned_imports()
 
     def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
         (run,) = runs
@@ -121,9 +124,22 @@ class CommandRunner(Runner):
         if "seed" not in used and not source.round.deterministic:
             self.warnings.append("argv has no {seed}, so the program never sees its seed")
 
+    def _warn_of_unpinned_imports(self) -> None:
+        """What a program reads cannot be known in general, but a Python script's siblings are easy to see."""
+        pinned = {self.folder / name for name in self.files}
+        for script in sorted(path for path in pinned if path.suffix == ".py" and path.is_file()):
+            for module in sorted(
+                set(_PYTHON_IMPORT.findall(script.read_text("utf-8-sig", errors="replace")))
+            ):
+                sibling = script.with_name(f"{module}.py")
+                if os.path.isfile(sibling) and pinned.isdisjoint([sibling, *sibling.parents]):  # noqa: PTH113
+                    self.warnings.append(
+                        f"{script.name} imports {sibling.name}; add that to `files` to pin it"
+                    )
+
 
 def fill(template: Sequence[str], values: Mapping[str, Any]) -> list[str]:
-    """Replace placeholders, once: a value is never searched for further ones. KeyError names a missing value."""
+    """Replace placeholders, but none inside a value. A KeyError names one that has no value."""
     argv: list[str] = []
     for argument in template:
         whole = PLACEHOLDER.fullmatch(argument)
@@ -159,7 +175,7 @@ def _look_up(values: Mapping[str, Any], name: str) -> Any:
 def _possible_files(argv: Sequence[str]) -> Iterator[str]:
     if os.sep in argv[0]:
         yield argv[0]
-    for before, argument in zip(argv, argv[1:], strict=False):
+    for before, argument in itertools.pairwise(argv):
         yield argument
         yield argument.partition("=")[2]
         if before == "-m":

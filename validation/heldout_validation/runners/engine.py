@@ -68,7 +68,7 @@ class EngineRunner(Runner):
             "parameters": self.parameters[runs[0].scenario, runs[0].arm],
             "seeds": [r.seed for r in runs],
         }
-        outcomes = slot.call(setup, {"call": {"arguments": arguments, "keep": None}}, None)
+        outcomes = slot.call(setup, {"call": {"arguments": arguments, "keep": None}})
         return [
             flow_result(run, outcome, outcome["finished"], outcome["flows"])
             for run, outcome in zip(runs, outcomes, strict=True)

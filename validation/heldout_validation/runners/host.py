@@ -88,7 +88,7 @@ class Host:
                 return
             if os.path.isfile(real) and allowed.isdisjoint([real, *real.parents]):  # noqa: PTH113
                 shown = inside.relative_to(folder).as_posix()
-                cause = f"{shown} is imported from the study folder but is not pinned: add it to the runner's files"
+                cause = f"{shown} is imported from the study folder but is not pinned: add it to `files`"
                 self._send(json.dumps({"refused": cause}))
                 os._exit(1)  # An exception could be caught by the importing code.
 

@@ -18,8 +18,6 @@ from heldout_validation.runners.engine import checked_scenario, flow_result
 from heldout_validation.runners.slot import Slot
 
 PACKET_BYTES = 4150
-# Without -end, htsim stops after a millisecond and still exits 0.
-END_US = 100_000
 MATRIX_FILE = "matrix.cm"
 FLAGS = {
     "link_gbps": "-linkspeed",
@@ -34,6 +32,7 @@ FLAGS = {
     "degraded_links": "-failed",
     "balancer": "-load_balancing_algo",
     "paths": "-paths",
+    "time_limit_us": "-end",
 }
 IN_PACKETS = ("queue", "ecn_low", "ecn_high", "initial_window")
 OUR_FLAGS = {"-seed": "heldout sets the seed", "-tm": "use `traffic`", "-topo": "use `topology`"}
@@ -108,10 +107,14 @@ class HtsimRunner(Runner):
         scenario = checked_scenario(source, cell, parameters)
         if scenario.has_elephants:
             raise source.parameter_error(*cell, ("traffic", "elephants"), "uet-htsim cannot run elephants")
+        if (scenario.matrix(0).fires_when_received >= 0).any():
+            cause = "uet-htsim never fires a recv_done_trigger"
+            raise source.parameter_error(*cell, ("traffic", "matrix"), cause)
         flags = self._setting_flags(source, cell, parameters, scenario)
         flags += _extra_flags(source, cell, extra, parameters)
         if "-end" not in flags:
-            flags += ["-end", str(END_US)]
+            # Without it, htsim stops after a millisecond and still exits 0.
+            flags += ["-end", str(int(scenario.settings.time_limit_us))]
 
         binary = default_binary if own_binary is None else as_text(own_binary)
         if binary is None:
@@ -131,14 +134,14 @@ class HtsimRunner(Runner):
         for key in parameters.keys() - {*FLAGS, "traffic", "topology", "controller"}:
             raise source.parameter_error(*cell, (key,), "uet-htsim has no such setting")
         values = {key: getattr(scenario.settings, key) for key in FLAGS if key in parameters}
-        values = {key: value for key, value in values.items() if value is not None}
         if len(thresholds := values.keys() & {"ecn_low", "ecn_high"}) == 1:
             raise source.parameter_error(*cell, (*thresholds,), "uet-htsim needs both ecn_low and ecn_high")
         for key in (key for key in IN_PACKETS if key in values):
             packets = max(round(values[key] / PACKET_BYTES), 0 if key in thresholds else 1)
             if packets * PACKET_BYTES != values[key]:
                 self.warnings.append(
-                    f"uet-htsim counts {key} in packets of {PACKET_BYTES} B, so {values[key]} B becomes {packets}"
+                    f"uet-htsim counts {key} in packets of {PACKET_BYTES} B: {values[key]} B is rounded "
+                    f"to {packets} packets"
                 )
             values[key] = packets
         if "link_gbps" in values:
@@ -148,7 +151,7 @@ class HtsimRunner(Runner):
         for key, value in values.items():
             flags += [] if key == "ecn_high" else [FLAGS[key]]
             flags.append(f"{value:.12g}" if isinstance(value, float) else str(value))
-        if parameters.get("topology"):
+        if "topology" in parameters:
             flags += ["-topo", os.fspath(self.folder / parameters["topology"])]
         return flags
 

@@ -51,7 +51,10 @@ class PythonRunner(Runner):
         names = self._needed[run.scenario]
         listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
         slot.command = f"{self._file}:{self._name}({listed})"
-        answer = slot.call(self._setup(), {"call": {"arguments": arguments, "keep": names}}, self._timeout_s)
+        request = {"call": {"arguments": arguments, "keep": names}}
+        # A short timeout is meant for the function, not for the import of its libraries.
+        load_timeout_s = self._timeout_s and self._timeout_s + IMPORT_CHECK_S
+        answer = slot.call(self._setup(), request, self._timeout_s, load_timeout_s)
         return [Result(run.run_id, "ok", metrics.from_mapping(answer, names))]
 
     def _setup(self) -> dict[str, Any]:
@@ -64,7 +67,7 @@ class PythonRunner(Runner):
         self.discard_bytecode()
         try:
             with Slot(self.folder) as slot:
-                misfits = slot.call(self._setup(), {"fit": {"calls": calls}}, IMPORT_CHECK_S)
+                misfits = slot.call(self._setup(), {"fit": {"calls": calls}}, load_timeout_s=IMPORT_CHECK_S)
         except RunTimedOut:
             self.warnings.append(
                 f"{self._file} takes over {IMPORT_CHECK_S:g} s to import, so it was not checked"

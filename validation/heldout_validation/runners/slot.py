@@ -1,4 +1,4 @@
-"""A place where runs happen one after another, in processes that outlive neither a timeout nor their parent."""
+"""A place for one run at a time, whose processes outlive neither a timeout nor their parent."""
 
 import contextlib
 import json
@@ -43,6 +43,7 @@ class Slot:
         self._aborted = False
         self._guard: subprocess.Popen[bytes] | None = None
         self._scratch = ""
+        self._child = 0
         self._host: subprocess.Popen[bytes] | None = None
         self._resources = contextlib.ExitStack()
 
@@ -69,22 +70,29 @@ class Slot:
             except BaseException:
                 self.reset()
                 raise
+        self._watch(0)
         if process.returncode:
             raise self.failure(_describe_exit(process.returncode))
         self.stdout.finish()
 
-    def call(self, setup: Mapping[str, Any], request: Mapping[str, Any], timeout_s: float | None) -> Any:
+    def call(
+        self,
+        setup: Mapping[str, Any],
+        request: Mapping[str, Any],
+        timeout_s: float | None = None,
+        load_timeout_s: float | None = None,
+    ) -> Any:
         """Ask the slot's Python process (see host.py), which is started and given `setup` if need be."""
         self.stdout, self.stderr = Capture(), Capture()
         try:
             if self._host is None or self._host.poll() is not None:
                 self._start_host()
-                self._ask({"load": setup}, timeout_s)
-            return self._ask(request, timeout_s)
+                self._value(self._ask({"load": setup}, load_timeout_s))
+            answer = self._ask(request, timeout_s)
         except BaseException:
-            # The next run must not inherit whatever state this one broke off in.
             self.reset()
             raise
+        return self._value(answer)
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -109,12 +117,18 @@ class Slot:
         with self._lock:
             self._kill()
             self._guard = self._host = None
-            with contextlib.suppress(BrokenPipeError):
-                self._resources.close()
+            self._child = 0
+            self._resources.close()
+
+    def _watch(self, child: int) -> None:
+        with self._lock, contextlib.suppress(BrokenPipeError):
+            self._child = child
+            if self._guard and self._guard.stdin:
+                os.write(self._guard.stdin.fileno(), b"%d\n" % child)
 
     def _kill(self) -> None:
         if self._guard is not None:
-            guard.end_group(self._guard.pid, self._scratch)
+            guard.end_group(self._guard.pid, self._child, self._scratch)
 
     def _group(self) -> int:
         with self._lock:
@@ -135,7 +149,7 @@ class Slot:
         with self._lock:
             group = self._group()
             try:
-                return subprocess.Popen(
+                process = subprocess.Popen(
                     argv,
                     cwd=cwd,
                     env=environment,
@@ -147,6 +161,8 @@ class Slot:
                 )
             except OSError as error:
                 raise RunFailed(f"could not start {Path(argv[0]).name}: {error.strerror}") from error
+            self._watch(process.pid)
+            return process
 
     def _start_host(self) -> None:
         self.reset()
@@ -174,6 +190,9 @@ class Slot:
         answer = json.loads(line)
         if "refused" in answer:
             raise InputError(answer["refused"])
+        return answer
+
+    def _value(self, answer: Mapping[str, Any]) -> Any:
         if "raised" in answer:
             raise self.failure(answer["raised"])
         return answer["value"]

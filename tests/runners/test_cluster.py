@@ -1,0 +1,112 @@
+"""A real Dask cluster: a scheduler and worker processes, on loopback and without a dashboard."""
+
+import dataclasses
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from distributed import LocalCluster
+
+from heldout_prereg.errors import InputError, IntegrityError
+from heldout_prereg.pins import PinSet
+from heldout_prereg.runs import MemoryLog
+from heldout_prereg.seeds import design_plan
+from heldout_validation.execution import execute
+from heldout_validation.runners import make_runner
+from support.runner_studies import design_results, is_gone, python_study, wait_until
+
+PRODUCT = "def simulate(seed, gain): return {'score': seed * gain / 7}"
+# The first start of one run waits to be killed, and says which processes to look at.
+STALLS_ONCE = """
+    import os, time
+    def simulate(seed, gain):
+        if (seed, gain) == (2, 1) and not os.path.exists("stalled"):
+            with open("pids", "w") as file:
+                file.write(f"{os.getppid()} {os.getpid()}")
+            open("stalled", "w").close()
+            time.sleep(600)
+        return {"score": seed * gain / 7}
+"""
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        worker_dashboard_address=None,
+        local_directory=tmp_path_factory.mktemp("dask"),
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+def test_workers_check_the_pins(tmp_path, scheduler):
+    source = python_study(tmp_path, PRODUCT)
+    pins = PinSet.take(tmp_path, ["model.py"])
+    assert design_results(source, scheduler=scheduler, pins=pins) == design_results(source)
+    (tmp_path / "model.py").write_text(PRODUCT + " # edited")
+    with pytest.raises(IntegrityError, match=r"on the worker tcp://127\.0\.0\.1.*model\.py has changed"):
+        design_results(source, scheduler=scheduler, pins=pins)
+
+
+def test_workers_notice_an_edit_during_a_run(tmp_path, scheduler):
+    model = "def simulate(seed, gain): open('data', 'a').write('more'); return {'score': 1}"
+    source, log = python_study(tmp_path, model, {"data": ""}), MemoryLog()
+    pins = PinSet.take(tmp_path, ["data"])
+    with pytest.raises(IntegrityError, match="pinned file data"):
+        execute(make_runner(source), design_plan(source.round), log, scheduler=scheduler, pins=pins)
+    assert log.results == {}
+
+
+def test_workers_check_the_model_version(tmp_path, scheduler):
+    source = python_study(tmp_path, PRODUCT)
+    runner = make_runner(source)
+    runner.model_version = -1
+    with pytest.raises(IntegrityError, match=r"on the worker .*model version"):
+        execute(runner, design_plan(source.round), MemoryLog(), scheduler=scheduler)
+
+
+def test_stopping_the_client_ends_the_runs_on_the_workers(tmp_path, scheduler):
+    def give_up(progress):
+        if progress.done == 5:
+            wait_until((tmp_path / "stalled").exists)
+            raise RuntimeError("enough")
+
+    with pytest.raises(RuntimeError, match="enough"):
+        design_results(python_study(tmp_path, STALLS_ONCE), scheduler=scheduler, on_progress=give_up)
+    wait_until(lambda: is_gone((tmp_path / "pids").read_text().split()[1]))
+
+
+def test_a_killed_worker_costs_one_recorded_start_and_changes_no_result(tmp_path, scheduler):
+    @dataclasses.dataclass
+    class CountingLog:
+        starts: list = dataclasses.field(default_factory=list)
+        scores: dict = dataclasses.field(default_factory=dict)
+
+        def start(self, runs):
+            self.starts += [(run.arm, run.seed) for run in runs]
+
+        def finish(self, result):
+            self.scores[result.run_id] = result.metrics["score"]
+
+    source, log = python_study(tmp_path, STALLS_ONCE), CountingLog()
+    plan = design_plan(source.round)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(execute, make_runner(source), plan, log, scheduler=scheduler)
+        wait_until((tmp_path / "stalled").exists)
+        worker, stalled = map(int, (tmp_path / "pids").read_text().split())
+        os.kill(worker, signal.SIGKILL)
+        running.result(timeout=120)
+    assert log.scores == {run.run_id: run.seed * {"old": 1, "new": 2}[run.arm] / 7 for run in plan}
+    assert sorted(log.starts) == sorted([("old", 2), *((run.arm, run.seed) for run in plan)])
+    wait_until(lambda: is_gone(stalled))
+
+
+@pytest.mark.parametrize("address", ["", "nonsense://127.0.0.1"])
+def test_a_malformed_address_is_refused(tmp_path, address):
+    with pytest.raises(InputError, match="scheduler"):
+        design_results(python_study(tmp_path, PRODUCT), scheduler=address)

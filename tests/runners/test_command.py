@@ -1,0 +1,214 @@
+import functools
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from heldout_prereg.errors import InputError
+from heldout_validation.runners import make_runner, metrics
+from heldout_validation.runners.command import fill
+from heldout_validation.runners.output import KEPT_BYTES
+from heldout_validation.runners.slot import RunFailed
+from support.runner_studies import command_study, design_results, first_run, is_gone, wait_until, write_study
+
+PRODUCT = """
+    import json, sys
+    print("warming up")
+    print(json.dumps({"score": int(sys.argv[1]) * int(sys.argv[2]), "host": "anything"}), end="\\r\\n\\n")
+"""
+
+
+def test_each_run_gets_its_parameters_and_seed(tmp_path):
+    results = design_results(command_study(tmp_path, PRODUCT, "{gain}", "{seed}"))
+    assert {key: result.metrics for key, result in results.items()} == {
+        (arm, seed): {"score": gain * seed} for arm, gain in (("old", 1), ("new", 2)) for seed in (1, 2, 3)
+    }
+
+
+def test_shell_syntax_in_a_parameter_stays_one_argument(tmp_path):
+    text = "; touch x $(touch y) {seed}"
+    program = "import sys; print(sys.argv[1:]); print('{\"score\": 1}')"
+    transcript = first_run(command_study(tmp_path, program, "{text}", defaults={"text": text}))
+    assert transcript.stdout.splitlines()[0] == repr([text])
+    assert shlex.split(transcript.command)[-1] == text
+    assert {path.name for path in tmp_path.iterdir()} == {"round1.yaml", "sim.py"}
+
+
+@pytest.mark.parametrize(
+    ("argument", "expected"),
+    [
+        ("--rate={rate}", ["--rate=0.5"]),
+        ("{on}", ["true"]),
+        ("{flags}", ["-n", "3"]),
+        ("x{flags}", ['x["-n", 3]']),
+        ("{net.hosts}", ["16"]),
+        ("{{rate}}", ["{rate}"]),
+        ('{"a": {"b": {rate}}}', ['{"a": {"b": 0.5}}']),
+        ("{print $1}", ["{print $1}"]),
+    ],
+)
+def test_placeholders(argument, expected):
+    assert fill([argument], {"rate": 0.5, "on": True, "flags": ["-n", 3], "net": {"hosts": 16}}) == expected
+
+
+def test_a_run_starts_in_the_study_with_an_empty_scratch_folder_that_is_then_removed(tmp_path):
+    program = """
+        import os, sys
+        print(os.getcwd(), sys.argv[1], sep="\\n")
+        print('{"score": %d}' % len(os.listdir(sys.argv[1])))
+        open(os.path.join(sys.argv[1], "log"), "w").close()
+    """
+    source = command_study(tmp_path, program, "{out}")
+    assert {result.metrics["score"] for result in design_results(source, jobs=1).values()} == {0}
+    cwd, out, _ = first_run(source).stdout.splitlines()
+    assert Path(cwd) == tmp_path.resolve()
+    assert not Path(out).parent.exists()
+
+
+def test_a_crash_is_no_answer_and_keeps_the_tail_of_standard_error(tmp_path):
+    program = "import sys; print('{\"score\": 1}'); sys.stderr.write('x' * 10**7 + __file__); sys.exit(7)"
+    result = first_run(command_study(tmp_path, program)).result
+    assert (result.status, result.metrics) == ("error", {})
+    assert result.error.startswith("exit code 7") and result.error.endswith("xsim.py")
+    assert len(result.error) < 2100
+
+
+def test_a_timeout_ends_descendants_even_in_a_session_of_their_own(tmp_path):
+    program = """
+        import os, subprocess, time
+        children = [subprocess.Popen(["sleep", "600"], start_new_session=new) for new in (False, True)]
+        print(os.getpid(), *(child.pid for child in children), flush=True)
+        time.sleep(600)
+    """
+    transcript = first_run(command_study(tmp_path, program, settings={"timeout_s": 2}))
+    assert transcript.result.error == "timed out after 2 s"
+    pids = transcript.stdout.split()
+    assert len(pids) == 3
+    wait_until(lambda: all(map(is_gone, pids)))
+
+
+def test_a_timeout_ends_a_program_that_has_left_its_process_group(tmp_path):
+    program = "import os, time; os.setpgrp(); print(os.getpid(), flush=True); time.sleep(600)"
+    assert is_gone(first_run(command_study(tmp_path, program, settings={"timeout_s": 1})).stdout)
+
+
+def test_a_background_process_neither_holds_up_its_run_nor_outlives_it(tmp_path):
+    program = "import subprocess; print('{\"score\": %d}' % subprocess.Popen(['sleep', '600']).pid)"
+    result = first_run(command_study(tmp_path, program)).result
+    wait_until(lambda: is_gone(result.metrics["score"]))
+
+
+def test_patterns_see_all_of_a_long_output_of_which_little_is_kept(tmp_path):
+    program = """
+        import sys
+        noise = ("x" * 999 + "\\n") * 5000
+        print("score = 1", noise, "score = -2.5e1", noise, sep="\\n", flush=True)
+        sys.stdout.buffer.write(b"\\xff" * 9_000_000)
+    """
+    transcript = first_run(
+        command_study(tmp_path, program, settings={"metrics": {"score": r"^score = (\S+)$"}})
+    )
+    assert transcript.result.metrics == {"score": -25.0}
+    assert len(transcript.stdout) <= 3 * KEPT_BYTES
+
+
+@pytest.mark.parametrize(
+    "value", ["NaN", "nan", "-nan", "-nan(ind)", "inf", "-Infinity", "null", '"NaN"', "1e999"]
+)
+def test_a_value_that_is_not_finite_is_an_answer(value):
+    assert metrics.from_last_line(f'{{"infinite nan": 2, "x": {value}}}', ["x", "infinite nan"]) == {
+        "x": None,
+        "infinite nan": 2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [
+        ("", "printed nothing"),
+        ('{"x": 1}\ndone', "not a JSON object: 'done'"),
+        ("[1]", "expected a mapping"),
+        ('{"y": 1}', r"no metric 'x'; it has \['y'\]"),
+        ('{"x": true}', "not a number"),
+        ('{"x": "1,5"}', "not a number"),
+        pytest.param("[" * 100_000, "not a JSON object", id="deep"),
+    ],
+)
+def test_output_without_the_metric_is_no_answer(output, cause):
+    with pytest.raises(RunFailed, match=cause):
+        metrics.from_last_line(output, ["x"])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        (r"x=([\d.]+)", "x=1.5e-05"),
+        (r"x=(\d+)", "x=1.5"),
+        (r"x=([\d.]+)", "x=1,234"),
+        (r"(\d+) ms", "took -3 ms"),
+    ],
+)
+def test_a_pattern_that_cuts_a_number_short_is_not_believed(pattern, text):
+    reader = metrics.PatternReader({"x": re.compile(pattern)})
+    reader.scan(text)
+    with pytest.raises(RunFailed, match="only part of the number"):
+        reader.metrics()
+
+
+def test_files_that_the_command_names_are_pinned(tmp_path):
+    files = dict.fromkeys(["a.json", "b.json", "tool/run.py", "lib/x.py", "unrelated.txt"], "")
+    argv = [sys.executable, "-m", "tool.run", "--config={config}", "x" * 5000, "{seed}"]
+    arms = {"old": {"config": "./a.json"}, "new": {"config": str(tmp_path.resolve() / "b.json")}}
+    runner = make_runner(
+        write_study(tmp_path, {"kind": "command", "argv": argv, "files": ["lib/"]}, files, arms=arms)
+    )
+    assert runner.files == ("a.json", "b.json", "lib", "tool/run.py")
+    assert runner.warnings == []
+
+
+def test_a_scripts_unpinned_sibling_is_pointed_out(tmp_path):
+    (tmp_path / "helper.py").touch()
+    study = functools.partial(command_study, tmp_path, "import os\nfrom helper import x", "{seed}", "{gain}")
+    assert make_runner(study()).warnings == ["sim.py imports helper.py; add that to `files` to pin it"]
+    assert make_runner(study(settings={"files": ["helper.py"]})).warnings == []
+
+
+def test_values_that_never_reach_the_program_are_pointed_out(tmp_path):
+    assert make_runner(command_study(tmp_path, "")).warnings == [
+        "argv has no {gain}, so the program never sees that parameter",
+        "argv has no {seed}, so the program never sees its seed",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"kind": "comand"}, "did you mean 'command'"),
+        ({"timeout": 5}, "did you mean 'timeout_s'"),
+        ({"timeout_s": 0}, "greater than 0"),
+        ({"argv": "python3 sim.py"}, "must be a list"),
+        ({"argv": ["echo hello"]}, "no shell"),
+        ({"argv": ["no-such-program"]}, "no such program"),
+        ({"argv": ["./sim.py"]}, "make it executable"),
+        ({"argv": ["echo", "{gian}"]}, "{gian} has no value"),
+        ({"argv": ["echo", {"seed": None}]}, "quote"),
+        ({"files": ["gone.py"]}, "gone.py does not exist"),
+        ({"metrics": {"score": "("}}, "not a regular expression"),
+        ({"metrics": {"score": "(a)(b)"}}, "one group"),
+    ],
+)
+def test_bad_settings_are_refused_with_their_line(tmp_path, settings, cause):
+    with pytest.raises(InputError, match=rf"round1\.yaml:1: .*{re.escape(cause)}"):
+        make_runner(command_study(tmp_path, "", settings=settings))
+
+
+def test_a_metric_without_a_pattern_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r":4: .*no metric 'score'"):
+        make_runner(command_study(tmp_path, "", settings={"metrics": {"scor": "x"}}))
+
+
+def test_a_parameter_cannot_replace_the_seed(tmp_path):
+    with pytest.raises(InputError, match=r":3: .*\{seed\} is set by heldout"):
+        make_runner(command_study(tmp_path, "", "{seed}", scenarios={"only": {"seed": 4}}))

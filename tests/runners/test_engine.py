@@ -1,0 +1,85 @@
+import pytest
+
+from heldout_engine import METRICS, MODEL_VERSION, Scenario, simulate
+from heldout_prereg.errors import InputError
+from heldout_prereg.runs import Run
+from heldout_validation.runners import make_runner
+from support.runner_studies import design_results, first_run, write_study
+
+ARMS = {"old": {"balancer": "oblivious"}, "new": {"balancer": "reps"}}
+
+
+def permutation(size="100 KB"):
+    return {"traffic": {"pattern": "permutation", "hosts": 16, "size": size}}
+
+
+def engine_study(folder, files=None, **changes):
+    changes = {"arms": ARMS, "scenarios": {"only": permutation()}, "metrics": ("max_fct",)} | changes
+    return write_study(folder, {"kind": "engine"}, files, **changes)
+
+
+def test_each_run_gets_the_outcome_of_its_own_seed_and_arm(tmp_path):
+    results = design_results(engine_study(tmp_path, {"engine.py": "raise SystemExit", "numpy.py": "1 / 0"}))
+    assert len({result.metrics["mean_fct"] for result in results.values()}) == 6
+    for (arm, seed), result in results.items():
+        (alone,) = simulate(Scenario.from_parameters(permutation() | ARMS[arm], tmp_path), [seed])
+        assert (result.status, result.metrics) == ("ok", {name: getattr(alone, name) for name in METRICS})
+
+
+def test_unfinished_flows_are_a_final_answer(tmp_path):
+    result = first_run(engine_study(tmp_path, defaults={"time_limit_us": 2})).result
+    assert (result.status, result.error) == ("unfinished", "16 of 16 flows did not finish")
+    assert result.metrics["max_fct"] is None
+
+
+def test_a_matrix_and_a_controller_are_pinned_and_used(tmp_path):
+    files = {
+        "one.cm": "Nodes 16\nConnections 1\n0->15 start 0 size 2000000\n",
+        "cc.py": "from heldout_engine import Nscc\nclass Mine(Nscc): pass\n",
+    }
+    defaults = {"traffic": {"matrix": "./one.cm"}, "controller": "cc.py:Mine"}
+    source = engine_study(tmp_path, files, defaults=defaults, scenarios={"only": {}})
+    runner = make_runner(source)
+    assert (runner.files, runner.model_version) == (("cc.py", "one.cm"), MODEL_VERSION)
+    # uet-htsim's time for this flow.
+    assert first_run(source).result.metrics["max_fct"] == pytest.approx(176.2, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "workers", "expected"),
+    [
+        ({"a": 1, "b": 4, "c": 3}, 2, [("b", 6), ("c", 6), ("a", 6)]),
+        ({"a": 1}, 2, [("a", 3), ("a", 3)]),
+        ({"a": 1, "b": 9}, 2, [("b", 3), ("b", 3), ("a", 6)]),
+        ({"a": 1, "b": 9}, 1, [("b", 6), ("a", 6)]),
+        ({"a": 1}, 100, [("a", 1)] * 6),
+    ],
+)
+def test_batches_are_whole_unless_a_worker_would_idle_and_the_largest_goes_first(
+    tmp_path, sizes, workers, expected
+):
+    scenarios = {name: permutation(f"{size} MB") for name, size in sizes.items()}
+    runs = [Run(f"{name}{seed}", name, "old", seed) for name in sizes for seed in range(6)]
+    batches = make_runner(engine_study(tmp_path, scenarios=scenarios)).batches(runs, workers)
+    assert [(batch.runs[0].scenario, len(batch.runs)) for batch in batches] == expected
+    assert {run for batch in batches for run in batch.runs} == set(runs)
+
+
+def test_no_batch_exceeds_the_memory_budget(tmp_path):
+    limit = Scenario.from_parameters(permutation() | ARMS["old"], tmp_path).batch_size
+    runs = [Run(str(seed), "only", "old", seed) for seed in range(2 * limit + 1)]
+    sizes = [len(batch.runs) for batch in make_runner(engine_study(tmp_path)).batches(runs, 1)]
+    assert len(sizes) == 3 and max(sizes) <= limit and sum(sizes) == len(runs)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"arms": {"old": {}, "new": {"controller": "mnsc"}}}, r":2: arms\.new\.controller: .*'mnscc'"),
+        ({"metrics": ("max_ftc",)}, ":4: .*did you mean 'max_fct'"),
+        ({"scenarios": {"only": {}}}, r":3: scenarios\.only: traffic"),
+    ],
+)
+def test_faults_are_refused_at_their_line(tmp_path, changes, message):
+    with pytest.raises(InputError, match=message):
+        make_runner(engine_study(tmp_path, **changes))

@@ -1,0 +1,184 @@
+import errno
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from heldout_prereg.errors import InputError
+from heldout_prereg.runs import MemoryLog, Result
+from heldout_prereg.seeds import design_plan
+from heldout_validation.execution import Progress, execute, probe_seeds
+from heldout_validation.execution.dispatch import Dispatcher, WorkerLost
+from heldout_validation.runners import make_runner
+from heldout_validation.runners.base import Batch
+from support.runner_studies import design_results, is_gone, python_study, wait_until, write_study
+
+UNGUARDED_SCRIPT = """
+from heldout_prereg.runs import MemoryLog
+from heldout_prereg.seeds import design_plan
+from heldout_prereg.source import read_source
+from heldout_validation.execution import execute
+from heldout_validation.runners import make_runner
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+print("started", flush=True)
+source, log = read_source("round1.yaml"), MemoryLog()
+try:
+    execute(make_runner(source), design_plan(source.round), log, jobs=2)
+finally:
+    print(len(log.results))
+"""
+
+
+def test_each_start_is_logged_before_its_run_and_each_result_before_the_next(tmp_path):
+    model = """
+        def simulate(seed, gain):
+            open("events", "a").write("run ")
+            return {"score": 1}
+    """
+
+    class FileLog:
+        def start(self, runs):
+            self.note("start ")
+
+        def finish(self, result):
+            self.note("finish ")
+
+        def note(self, event):
+            with (tmp_path / "events").open("a") as file:
+                file.write(event)
+
+    source, seen = python_study(tmp_path, model), []
+    execute(make_runner(source), design_plan(source.round), FileLog(), jobs=1, on_progress=seen.append)
+    assert (tmp_path / "events").read_text() == "start run finish " * 6
+    assert seen == [Progress(done, 6, done / 6) for done in range(7)]
+
+
+def test_runs_overlap(tmp_path):
+    model = """
+        import glob, os, time
+        def simulate(seed, gain):
+            open(f"{os.getpid()}.pid", "w").close()
+            while len(glob.glob("*.pid")) < 3:
+                time.sleep(0.01)
+            return {"score": os.getpid()}
+    """
+    results = design_results(python_study(tmp_path, model, settings={"timeout_s": 30}), jobs=3)
+    assert len({result.metrics["score"] for result in results.values()}) == 3
+
+
+def test_a_script_needs_no_main_guard(tmp_path):
+    python_study(tmp_path, "def simulate(seed, gain): return {'score': 1}", {"script.py": UNGUARDED_SCRIPT})
+    assert subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True) == "started\n6\n"
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_parent(tmp_path, how):
+    # The sum holds the interpreter's lock, so no thread inside the worker could end it.
+    model = """
+        import os, subprocess
+        def simulate(seed, gain):
+            if gain == 2:
+                os.setpgrp()
+            subprocess.Popen(["sleep", "600"], start_new_session=True)
+            open(f"{gain}.started", "w").close()
+            sum(range(10**11))
+    """
+    python_study(tmp_path, model)
+    with subprocess.Popen(
+        [sys.executable, "-c", UNGUARDED_SCRIPT], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as parent:
+        wait_until(lambda: len(list(tmp_path.glob("*.started"))) == 2)
+        family = [child.pid for child in psutil.Process(parent.pid).children(recursive=True)]
+        parent.send_signal(how)
+        output = parent.communicate(timeout=60)[0]
+    assert len(family) == 6
+    wait_until(lambda: all(map(is_gone, family)))
+    # An interrupted run has not failed, so it gets no result.
+    assert output.split() == ([b"started", b"0"] if how == signal.SIGINT else [b"started"])
+
+
+def test_nothing_more_is_logged_once_the_disk_is_full(tmp_path):
+    class FullLog(MemoryLog):
+        calls_when_full = 0
+
+        def start(self, runs):
+            self.fail_if_full()
+
+        def finish(self, result):
+            self.fail_if_full()
+            super().finish(result)
+
+        def fail_if_full(self):
+            if len(self.results) == 2:
+                self.calls_when_full += 1
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+    source, log = python_study(tmp_path, "def simulate(seed, gain): return {'score': 1}"), FullLog()
+    before = psutil.Process().children()
+    with pytest.raises(OSError, match="No space"):
+        execute(make_runner(source), design_plan(source.round), log, jobs=2)
+    assert log.calls_when_full == 1
+    assert psutil.Process().children() == before
+
+
+@pytest.mark.parametrize(("losses", "status"), [(2, "ok"), (3, "error")])
+def test_a_batch_is_started_again_after_a_lost_worker_but_not_for_ever(tmp_path, losses, status):
+    run = design_plan(write_study(tmp_path, {"kind": "external"}).round)[0]
+    starts = []
+
+    class CountingLog(MemoryLog):
+        start = staticmethod(starts.append)
+
+    class FragileLane:
+        lost = False
+        prepare = abort = close = staticmethod(lambda: None)
+
+        def perform(self, runs):
+            if len(starts) <= losses:
+                raise WorkerLost
+            return [Result(run.run_id, "ok")]
+
+    log = CountingLog()
+    with Dispatcher([Batch((run,))], log) as dispatcher:
+        for _ in range(5):
+            dispatcher.add(FragileLane())
+        assert dispatcher.wait(60)
+    assert (len(starts), log.results[run.run_id].status) == (3, status)
+
+
+def test_external_runs_cannot_be_made_here(tmp_path):
+    source = write_study(tmp_path, {"kind": "external"})
+    assert not make_runner(source).witnessed
+    with pytest.raises(InputError, match="heldout plan"):
+        design_results(source)
+
+
+@pytest.mark.parametrize(
+    ("score", "changes", "warning"),
+    [
+        ("seed", {}, None),
+        ("gain", {}, "seems to ignore its seed"),
+        ("gain", {"deterministic": True}, None),
+        ("seed", {"deterministic": True}, "vary with the seed"),
+        ("random.random()", {}, "two results for the same seed"),
+        ("1 / 0", {}, "no result on design seed 1: ZeroDivisionError"),
+        ("float('nan')", {}, "not finite"),
+        ("gain", {"seeds": {"design": [1], "heldout": 5}}, None),
+        ("1 / 0", {"seeds": {"heldout": 5}}, None),
+    ],
+)
+def test_seed_probes(tmp_path, score, changes, warning):
+    model = f"import random\ndef simulate(seed, gain): return {{'score': {score}}}"
+    source = python_study(tmp_path, model, **changes)
+    warnings = probe_seeds(make_runner(source), source.round, jobs=1, time_limit_s=60)
+    assert [warning in text for text in warnings] == ([True, True] if warning else [])
+
+
+def test_seed_probes_give_up_on_a_slow_program(tmp_path):
+    source = python_study(tmp_path, "import time\ndef simulate(seed, gain): time.sleep(600)")
+    assert probe_seeds(make_runner(source), source.round, time_limit_s=0.2) == [
+        "runs are too slow to try the seeds of 'old', 'new' within 0.2 s"
+    ]

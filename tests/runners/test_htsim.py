@@ -1,0 +1,117 @@
+"""Against a stand-in; set HTSIM to the path of an htsim_uec binary to try the real one too."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from heldout_prereg.errors import InputError
+from heldout_prereg.seeds import design_plan
+from heldout_validation.runners import make_runner
+from support.runner_studies import design_results, first_run, install_htsim_stand_in, write_study
+
+TRAFFIC = {"pattern": "permutation", "hosts": 16, "size": "2 MB"}
+needs_htsim = pytest.mark.skipif("HTSIM" not in os.environ, reason="HTSIM names no binary")
+
+
+def htsim_study(folder, scenario=None, files=None, *, real=False, **changes):
+    if real:
+        (folder / "htsim").symlink_to(Path(os.environ["HTSIM"]).resolve())
+    else:
+        install_htsim_stand_in(folder / "htsim")
+    changes = {"arms": {"old": {}, "new": {}}, "metrics": ("max_fct",)} | changes
+    scenarios = {"only": {"traffic": TRAFFIC, **(scenario or {})}}
+    return write_study(folder, {"kind": "htsim", "binary": "htsim"}, files, scenarios=scenarios, **changes)
+
+
+def test_metrics_come_from_the_flow_lines(tmp_path):
+    assert first_run(htsim_study(tmp_path)).result.metrics == {
+        "mean_fct": 851,
+        "median_fct": 851,
+        "p99_fct": 1586,
+        "max_fct": 1601,
+        "makespan": 1617,
+        "retransmissions": 12,
+    }
+    assert {path.name for path in tmp_path.iterdir()} == {"htsim", "round1.yaml"}
+
+
+def test_settings_become_flags_in_htsims_units(tmp_path):
+    scenario = {
+        "link_gbps": 800,
+        "hop_latency_us": 0.5,
+        "queue": 800_950,
+        "ecn_low": "40 KB",
+        "ecn_high": 83_000,
+        "trimming": False,
+        "balancer": "reps",
+        "flags": ["-sack_threshold", 0],
+    }
+    source = htsim_study(tmp_path, scenario)
+    assert first_run(source).stderr.splitlines()[0].strip() == (
+        "-tm matrix.cm -seed 1 -disable_trim -linkspeed 800000 -hop_latency 0.5 -q 193 -ecn 10 20 "
+        "-load_balancing_algo reps -sack_threshold 0 -end 1000000"
+    )
+    (warning,) = make_runner(source).warnings
+    assert "40000 B is rounded to 10 packets" in warning
+
+
+def test_the_arms_share_a_seeds_matrix_and_may_have_their_own_binary(tmp_path):
+    install_htsim_stand_in(tmp_path / "patched")
+    source = htsim_study(tmp_path, arms={"old": {}, "new": {"binary": "./patched"}})
+    runner = make_runner(source)
+    old, new, next_seed = (runner.replay(run) for run in design_plan(source.round)[:3])
+    assert runner.files == ("htsim", "patched")
+    assert [Path(transcript.command.split()[0]).name for transcript in (old, new)] == ["htsim", "patched"]
+    assert old.stderr.splitlines()[1:] == new.stderr.splitlines()[1:] != next_seed.stderr.splitlines()[1:]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "status", "cause"),
+    [
+        ({"time_limit_us": 1000}, "unfinished", "7 of 16 flows did not finish"),
+        ({"flags": ["-cut_short"]}, "error", "closing line"),
+    ],
+)
+def test_exit_code_0_alone_is_not_an_answer(tmp_path, scenario, status, cause):
+    result = first_run(htsim_study(tmp_path, scenario)).result
+    assert result.status == status and cause in result.error
+
+
+@pytest.mark.parametrize(
+    ("scenario", "cause"),
+    [
+        ({"controller": "mnscc"}, "only the controller nscc"),
+        ({"traffic": TRAFFIC | {"elephants": 4}}, "cannot run elephants"),
+        ({"ecn_low": 4150}, "both ecn_low and ecn_high"),
+        ({"flags": ["-seed", 1]}, "heldout sets the seed"),
+        ({"paths": 4, "flags": ["-paths", 8]}, "`paths` already sets it"),
+        ({"flags": "-sleek"}, "must be a list"),
+        ({"flags": ["-mtu 1500"]}, "one item per argument"),
+        ({"binary": "gone"}, "not an executable file"),
+    ],
+)
+def test_what_htsim_cannot_do_is_refused(tmp_path, scenario, cause):
+    with pytest.raises(InputError, match=rf"yaml:3: .*{cause}"):
+        make_runner(htsim_study(tmp_path, scenario))
+
+
+@needs_htsim
+def test_the_real_binary_times_a_lone_flow(tmp_path):
+    files = {"one.cm": "Nodes 16\nConnections 1\n0->15 start 5 size 2000000\n"}
+    metrics = first_run(
+        htsim_study(tmp_path, {"traffic": {"matrix": "one.cm"}}, files, real=True)
+    ).result.metrics
+    assert (metrics["max_fct"], metrics["makespan"]) == pytest.approx((176.2, 181.2), abs=0.05)
+
+
+@needs_htsim
+def test_the_real_binary_heeds_seed_and_settings(tmp_path):
+    traffic = {"pattern": "ring-allreduce", "hosts": 16, "size": "1 MB"}
+    source = htsim_study(
+        tmp_path, {"traffic": traffic}, real=True, arms={"old": {}, "new": {"link_gbps": 25}}
+    )
+    results = design_results(source)
+    makespans = {key: result.metrics["makespan"] for key, result in results.items()}
+    assert len(set(makespans.values())) == 6
+    assert all(makespans["new", seed] > 1.5 * makespans["old", seed] for seed in (1, 2, 3))
