@@ -1,0 +1,31 @@
+"""Recycles the values of unmarked ACKs, and falls back on the bitmap."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ..arrays import offsets, where
+from ..units import MTU, Ints
+from .base import Picks, Reports
+from .bitmap import Bitmap
+from .recycler import NONE_LEFT, Recycler
+
+if TYPE_CHECKING:
+    from ..batch import Batch
+
+
+class Mixed(Bitmap):
+    def __init__(self, batch: "Batch") -> None:
+        super().__init__(batch)
+        # Each send uses a value up, so no more can pile up than were ever in flight at once.
+        window = max(batch.network.initial_window, 1.5 * batch.network.bdp) / MTU
+        self._recycler = Recycler(batch.flows, 1 << int(min(window + 1, batch.packets.max())).bit_length())
+
+    def choose(self, picks: Picks, reports: Reports) -> Ints:
+        chosen = self._recycler.recycle(picks, reports)
+        unserved = chosen == NONE_LEFT
+        rest, before = where(unserved), offsets(unserved)
+        chosen[rest] = super().choose(
+            replace(picks, lane=picks.lane[rest], bounds=before[picks.bounds]),
+            replace(reports, next_pick=before[reports.next_pick]),
+        )
+        return chosen

@@ -1,0 +1,56 @@
+"""Reuse of the entropy values that came back unmarked."""
+
+import numpy as np
+
+from ..arrays import Ranks, offsets, where
+from ..units import Ints
+from .base import Picks, Reports
+
+NONE_LEFT = -1
+
+
+class Recycler:
+    """Per flow, a FIFO of the latest `depth` values (a power of two), as a ring with running counts."""
+
+    def __init__(self, flows: int, depth: int) -> None:
+        self.depth = depth
+        self.ring = np.zeros(flows * depth, np.uint16)
+        self.added = np.zeros(flows, np.int64)
+        self.used = np.zeros(flows, np.int64)
+
+    def slot(self, flow: Ints, count: Ints) -> Ints:
+        return flow * self.depth + (count & (self.depth - 1))
+
+    def recycle(self, picks: Picks, reports: Reports) -> Ints:
+        """For each pick the oldest unused value at its time, or NONE_LEFT."""
+        good = where(~(reports.marked | reports.trimmed))
+        lane, values = reports.lane[good], reports.entropy[good]
+        bounds = offsets(np.bincount(lane, minlength=len(picks.flows)))
+        # Adding `shift` turns a place among this step's values into the flow's running count.
+        shift = self.added[picks.flows] - bounds[:-1]
+        chosen = np.full(len(picks.lane), NONE_LEFT)
+        if len(picks.lane):
+            offered = np.bincount(reports.next_pick[good], minlength=len(chosen) + 1)[:-1].cumsum()
+            pick, count = self._consume(picks, offered + shift[picks.lane])
+            own = picks.lane[pick]
+            chosen[pick] = self.ring[self.slot(picks.flows[own], count)]
+            place = count - shift[own]
+            recent = where(place >= bounds[own])
+            chosen[pick[recent]] = values[place[recent]]
+        # Where a slot is written twice, NumPy keeps the later value.
+        self.ring[self.slot(picks.flows[lane], np.arange(len(lane)) + shift[lane])] = values
+        self.added[picks.flows] = shift + bounds[1:]
+        return chosen
+
+    def _consume(self, picks: Picks, added: Ints) -> tuple[Ints, Ints]:
+        """Given the values added before each pick: the picks that find one, and that one's running count."""
+        ranks = Ranks.of(picks.bounds[:-1], picks.bounds[1:] - picks.bounds[:-1])
+        flows, added = picks.flows[ranks.groups], added[ranks.order]
+        used, oldest, one = self.used[flows], added - self.depth, np.ones(len(flows), np.int64)
+        for rows, rank in ranks.steps:
+            here, wanted = used[rows], oldest[rank]
+            np.maximum(wanted, here, out=wanted)
+            np.minimum(wanted + one[rows], added[rank], out=here)
+        self.used[flows] = used
+        found = where(oldest < added)
+        return ranks.order[found], oldest[found]

@@ -1,0 +1,62 @@
+"""The interface between the engine and a congestion controller."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..network import Network
+from ..units import Array, Bools, Floats
+
+
+@dataclass(slots=True)
+class Acks:
+    """One ACK or NACK for each of the flows at hand. Read only; times are µs and sizes bytes."""
+
+    time_us: Floats
+    new_bytes: Floats  # newly acknowledged; 0 for a NACK
+    lost_bytes: Floats  # the size of the trimmed packet; 0 for an ACK
+    nack: Bools
+    marked: Bools  # False for a NACK
+    delay_us: Floats  # RTT less base RTT; the average delay where the packet cannot be timed; 0 for a NACK
+    average_delay_us: Floats
+    base_rtt_us: Floats
+    max_window: Floats
+    in_flight: Floats  # without the bytes that this ACK or NACK settles
+
+
+class Flows:
+    """The controller's state: `window` and what `Controller.state` declares, as arrays with one row per flow.
+
+    Change an array in place or assign to it; either way the engine keeps the result.
+    """
+
+    window: Floats
+
+    def __init__(self, arrays: dict[str, Array]) -> None:
+        vars(self).update(arrays)
+
+    def __getattr__(self, name: str) -> Array:
+        raise AttributeError(f"flows have no {name!r}; declare it in the controller's state()")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        array = getattr(self, name)
+        if value is not array:
+            array[...] = value
+
+
+class Controller:
+    """Turns each flow's ACKs and NACKs into its window.
+
+    A public class attribute that holds a number is a parameter, which a hypothesis file may set. Anything that
+    changes belongs in `flows`, never in `self`: one controller serves the flows of many runs at once.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+
+    def state(self) -> dict[str, Any]:
+        """The name and first value of what each flow remembers: a float, a bool, an int or a 1-D array."""
+        return {}
+
+    def update(self, flows: Flows, acks: Acks) -> None:
+        """Apply one ACK or NACK to each flow. The engine then holds the window between its bounds."""
+        raise NotImplementedError("a controller must define update(self, flows, acks)")

@@ -1,0 +1,20 @@
+"""The engine's one refusal."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class EngineError(ValueError):
+    """A setting, file or controller that the engine cannot use. `key` is the path of the parameter at fault."""
+
+    def __init__(self, message: str, key: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def unknown(what: str, name: object, known: Iterable[str], key: tuple[str, ...] = ()) -> EngineError:
+    """Refuse a name, and suggest the nearest known one."""
+    choices = list(known)
+    near = get_close_matches(str(name), choices, n=1)
+    hint = f"did you mean '{near[0]}'?" if near else f"choose from: {', '.join(choices) or 'nothing'}"
+    return EngineError(f"unknown {what} {name!r}; {hint}", key)

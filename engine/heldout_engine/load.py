@@ -1,0 +1,76 @@
+"""How 64-byte packets and data get in each other's way.
+
+ACKs, NACKs and trimmed packets pass all waiting data, so they need no queue. They wait only for the data packet
+in service: half its time on average, on a link that is busy. In turn they take link time, which stretches the
+service of data. Both effects follow, step by step, the load of each group of ports: a host's link, or the links
+of one rack or one pod.
+"""
+
+import numpy as np
+
+from .batch import Batch
+from .links import Hop
+from .queues import MAX_STRETCH
+from .units import HEADER, MTU, Floats, Ints
+
+
+class Load:
+    def __init__(self, batch: Batch, hops: list[Hop], step: int) -> None:
+        # Group 0 stands for a hop that a path leaves out, and for the ports that no flow uses.
+        firsts = np.cumsum([1] + [batch.hosts // hop.group_hosts for hop in hops])
+
+        def path(source: Ints, destination: Ints) -> Ints:
+            ends = [(source // hop.group_hosts, destination // hop.group_hosts) for hop in hops]
+            groups = [
+                (first + (up if hop.upward else down)) * (up != down)
+                for hop, first, (up, down) in zip(hops, firsts, ends, strict=False)
+            ]
+            return np.stack(groups)
+
+        there, back = path(batch.source, batch.destination), path(batch.destination, batch.source)
+        in_use = np.zeros(firsts[-1], bool)
+        in_use[0] = in_use[there] = in_use[back] = True
+        number = (in_use.cumsum() - 1) * in_use
+        self._there, self._back = number[there], number[back]  # axes: hop, flow
+        self._port_groups = [
+            np.repeat(number[firsts[place] : firsts[place + 1]], hop.group_ports)
+            for place, hop in enumerate(hops)
+        ]
+
+        def per_group(values: list[Floats]) -> Floats:
+            return np.concatenate([[0.0], *values])[in_use]
+
+        byte_times = [hop.byte_time.reshape(-1, hop.group_ports) for hop in hops]
+        self._share_per_byte = per_group([1 / (step / times).sum(axis=1) for times in byte_times])
+        self._mean_wait = per_group([times.mean(axis=1) * MTU / 2 for times in byte_times])
+        self._unhindered = per_group(
+            [times.mean(axis=1) * HEADER + hop.delay for hop, times in zip(hops, byte_times, strict=True)]
+        )
+        self._transit = self._unhindered.astype(np.int64)
+        self._stretch = np.ones(len(self._transit))
+        self.return_time = np.zeros(batch.flows, np.int64)  # ps that a flow's ACK now takes
+
+    def update(self, flows: Ints, sent_bytes: Ints, answers: Ints, nacks: Ints) -> None:
+        """Take in what each of the running flows sent and got back in this step."""
+        there, back = self._there.take(flows, axis=1), self._back.take(flows, axis=1)
+        busy = np.minimum(self._share(there, sent_bytes), 1)
+        self._transit = (self._unhindered + busy * self._mean_wait).astype(np.int64)
+        self.return_time[flows] = self._transit[back].sum(axis=0)
+        control = self._share(back, answers * HEADER)
+        if np.count_nonzero(nacks):
+            control += self._share(there, nacks * HEADER)
+        self._stretch = 1 / np.maximum(1 - control, 1 / MAX_STRETCH)
+
+    def _share(self, groups: Ints, sizes: Ints) -> Floats:
+        weights = np.empty(groups.shape)
+        weights[:] = sizes
+        return np.bincount(groups.ravel(), weights.ravel(), len(self._transit)) * self._share_per_byte
+
+    def stretch(self, hop: int) -> Floats:
+        """Per port of a hop, the factor on its service time."""
+        return self._stretch[self._port_groups[hop]]
+
+    def onward_time(self, flow: Ints, hop: int) -> Ints:
+        """Picoseconds that a 64-byte packet takes from the given hop to the receiver."""
+        time: Ints = self._transit[self._there[hop:, flow]].sum(axis=0)
+        return time

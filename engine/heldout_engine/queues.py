@@ -1,0 +1,190 @@
+"""The FIFO queues of one hop, all settled by a single scan.
+
+Each port gets its own stretch of one long timeline, `port << PORT_SHIFT` plus the time. Sorted along that line,
+the arrivals of all ports look like those of one queue that runs empty between ports.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Ranks, group_starts, sort_stably, where
+from .draws import below, draw
+from .links import Hop
+from .network import Network
+from .packets import MARKED, Packets
+from .units import MTU, Array, Floats, Ints, Keys
+
+PORT_SHIFT = 46
+TIME_MASK = (1 << PORT_SHIFT) - 1
+COST_BITS = 16  # a port's cost is its picoseconds per byte, in fixed point
+MAX_STRETCH = 2
+
+
+@dataclass(slots=True)
+class _Line:
+    """A step's packets in the order of the timeline."""
+
+    index: Ints  # into the step's packets
+    arrive: Ints
+    size: Ints
+    service: Ints
+    leave: Ints
+
+    def take(self, rows: Ints) -> "_Line":
+        return _Line(
+            *(column[rows] for column in (self.index, self.arrive, self.size, self.service, self.leave))
+        )
+
+
+class Queues:
+    def __init__(self, hop: Hop, network: Network, keys: Keys, bypass: int) -> None:
+        """Packets with the flag `bypass` turn downward before this hop."""
+        self._hop, self._keys, self._bypass = hop, keys, bypass
+        self._unstretched = hop.byte_time * 2**COST_BITS
+        self._cost = np.ceil(self._unstretched).astype(np.int64)
+        self._longest_service = int(hop.byte_time.max() * MTU * MAX_STRETCH) + 2
+        self._capacity = hop.queue_packets.astype(np.int64)
+        self._shortest_drain = int((self._capacity * (self._cost * MTU >> COST_BITS)).min())
+        self._ecn_low, self._ecn_high = network.ecn_low * hop.share, network.ecn_high * hop.share
+        self._marking_depth = int(self._ecn_low.min()) // MTU + 1
+        self._queued = Packets.none()  # in queue order; the time of a port's first is when its service began
+        self._arriving: list[Packets] = []
+
+    @property
+    def empty(self) -> bool:
+        return not self._queued and not any(self._arriving)
+
+    def add(self, packets: Packets) -> None:
+        self._arriving.append(packets)
+
+    def settle(self, start: int, end: int, stretch: Floats) -> tuple[Packets, Packets, Packets]:
+        """Serve the time from `start` to `end`, with each port's service slowed by its `stretch`.
+
+        Returns the packets that leave, timed at their next stop; those that found the queue full, timed at that
+        moment; and those that bypass this hop.
+        """
+        packets, were_queued = Packets.join([self._queued, *self._arriving]), len(self._queued)
+        departed = lost = passing = self._queued = Packets.none()
+        self._arriving = []
+        if not packets:
+            return departed, lost, passing
+        due = packets.time < end
+        later = ~due
+        if self._bypass:
+            passes = where((packets["flags"] & self._bypass) != 0)
+            due[passes] = later[passes] = False
+            passing = packets.take(passes)
+        self._arriving.append(packets.take(where(later)))
+
+        origin = start - self._longest_service
+        self._cost = np.ceil(self._unstretched * stretch).astype(np.int64)
+        line = self._line_up(packets, where(due), origin, end)
+        full = where(line.leave - line.arrive > self._shortest_drain)
+        if full.size:
+            line, lost = self._overflow(packets, line, full, were_queued)
+            lost.time += origin
+
+        leave = line.leave & TIME_MASK
+        done = leave < end - origin
+        self._mark(packets, line, done)
+        going, staying = where(done), where(~done)
+        begun = np.minimum(leave[staying] - line.service[staying] + origin, end - 1)
+        self._queued = Packets(begun, packets.rows.take(line.index[staying]))
+        # A stretch that has just ended could otherwise move a departure into time that is already settled.
+        onward = np.maximum(leave[going] + (origin + self._hop.delay), start + self._hop.delay)
+        return Packets(onward, packets.rows.take(line.index[going])), lost, passing
+
+    def _line_up(self, packets: Packets, due: Ints, origin: int, end: int) -> _Line:
+        """leave[i] = max(arrive[i], leave[i-1]) + service[i], unrolled into a sum and a running maximum."""
+        time_bits = (end - origin).bit_length()
+        key = packets[self._hop.name].astype(np.int64)
+        key <<= time_bits
+        key += packets.time
+        key = key[due]
+        key -= origin
+        arrive, order = sort_stably(key, time_bits + len(self._cost).bit_length())
+        index, port = due[order], arrive >> time_bits
+        size = packets["size"].astype(np.int64)[index]
+        service = self._cost[port]
+        service *= size
+        service >>= COST_BITS
+        port *= (1 << PORT_SHIFT) - (1 << time_bits)
+        arrive += port
+        work = service.cumsum()
+        leave = arrive - work
+        leave += service
+        np.maximum.accumulate(leave, out=leave)
+        leave += work
+        return _Line(index, arrive, size, service, leave)
+
+    def _deadline(self, arrive: Ints) -> Ints:
+        """A packet fits if it would leave within the drain time of a full queue."""
+        port = arrive >> PORT_SHIFT
+        return arrive + self._capacity[port] * (self._cost[port] * MTU >> COST_BITS)
+
+    def _overflow(self, packets: Packets, line: _Line, full: Ints, were_queued: int) -> tuple[_Line, Packets]:
+        """Go through the ports that may have overflowed, arrival by arrival, and take out what does not fit."""
+        first = full[group_starts(line.arrive[full] >> PORT_SHIFT)]
+        last = line.arrive.searchsorted(line.arrive[first] | TIME_MASK)
+        ranks = Ranks.of(first, last - first)
+        arrive, service = line.arrive[ranks.order], line.service[ranks.order]
+        deadline = self._deadline(arrive)
+        deadline[line.index[ranks.order] < were_queued] |= TIME_MASK
+        first = first[ranks.groups]
+        drained, leave = line.leave[first] - line.service[first], np.empty_like(arrive)
+        for ports, rank in ranks.steps:
+            earlier = drained[ports]
+            leaving = np.add(np.maximum(earlier, arrive[rank]), service[rank], out=leave[rank])
+            np.putmask(earlier, leaving <= deadline[rank], leaving)
+        line.leave[ranks.order] = leave
+
+        kept = np.ones(len(line.index), bool)
+        kept[ranks.order] = leave <= deadline
+        refused = where(~kept)
+        if not refused.size:
+            return line, Packets.none()
+        self._evict(packets, line, refused)
+        return line.take(where(kept)), Packets(
+            line.arrive[refused] & TIME_MASK, packets.rows.take(line.index[refused])
+        )
+
+    def _evict(self, packets: Packets, line: _Line, refused: Ints) -> None:
+        """Half of the refused packets take the place of the newest queued one, which is then the one lost."""
+        in_a_row = group_starts(refused - np.arange(len(refused)))
+        newest = np.maximum.accumulate(refused * in_a_row) - 1
+        # Only packets of one size can trade places without moving every departure behind them.
+        trades = (line.size[newest] == line.size[refused]) & (
+            below(self._luck(packets, line.index[refused]), 2) == 1
+        )
+        trades &= line.leave[newest] - line.service[newest] > line.arrive[refused]
+        refused, newest = refused[trades], newest[trades]
+        if refused.size:
+            opens = group_starts(newest)
+            closes = np.roll(opens, -1)
+            victims = line.index[np.where(opens, newest, np.roll(refused, 1))]
+            line.index[newest[closes]] = line.index[refused[closes]]
+            line.index[refused] = victims
+
+    def _mark(self, packets: Packets, line: _Line, done: Array) -> None:
+        """Mark by the bytes queued behind a packet as it leaves."""
+        depth = self._marking_depth
+        # Too few packets behind most of them to matter: that takes one shifted comparison to see.
+        rows = where((line.arrive[depth:] < line.leave[:-depth]) & done[:-depth])
+        if not rows.size:
+            return
+        leave, total = line.leave[rows], line.size.cumsum()
+        behind = total[line.arrive.searchsorted(leave) - 1] - total[rows]
+        port, index = leave >> PORT_SHIFT, line.index[rows]
+        low, high = self._ecn_low[port], self._ecn_high[port]
+        marked = behind > high
+        unsure = where(~marked)
+        if unsure.size:
+            odds = (self._luck(packets, index[unsure]) & np.uint64(0xFFFFFF)) / 2**24
+            marked[unsure] = behind[unsure] > low[unsure] + odds * (high[unsure] - low[unsure])
+        packets["flags"][index[marked]] |= MARKED
+
+    def _luck(self, packets: Packets, index: Ints) -> Keys:
+        """Random bits of these very transmissions at this hop."""
+        chosen = Packets(index, packets.rows.take(index))
+        return draw(self._keys[chosen.flow], (chosen["seq"].astype(np.int64) << 8) | chosen["copy"])

@@ -1,0 +1,94 @@
+"""Receivers: which arrivals get an ACK, and for how many bytes."""
+
+import numpy as np
+
+from .arrays import group_bounds, where
+from .batch import Batch
+from .ledger import Ledger
+from .packets import ASKS, MARKED, REDUNDANT, Packets
+from .units import MTU, Bools, Ints
+
+# 16,384 unacknowledged bytes are four packets: the only short packet, the last, asks for its own ACK.
+ACK_EVERY = 4
+
+
+class Receivers:
+    """Arrays have one entry per flow and count packets.
+
+    Running counts and maxima within a flow are taken over all arrivals at once, with `flow << 32` added to keep
+    the flows apart.
+    """
+
+    def __init__(self, batch: Batch, ledger: Ledger) -> None:
+        self._ledger, self._packets = ledger, batch.packets
+        self._received = np.zeros(batch.flows, np.int64)
+        self._acked = np.zeros(batch.flows, np.int64)
+        self._highest = np.zeros(batch.flows, np.int64)  # the highest sequence number so far, plus 1
+        self._asked = np.zeros(batch.flows, bool)  # for an ACK when the last gap closes
+
+    def receive(self, packets: Packets) -> tuple[Packets, Ints]:
+        """Returns the ACKs, timed as they are sent, and the places among them of those that complete a flow."""
+        packets = packets.by_flow()
+        flow, seq = packets.flow, packets["seq"].astype(np.int64)
+        place = self._ledger.place(flow, seq)
+        if self._ledger.duplicates_possible:
+            self._flag_duplicates(packets, place)
+        flags = packets["flags"].copy()
+        fresh = (flags & REDUNDANT) == 0
+
+        bounds = group_bounds(flow)
+        first, last = bounds[:-1], bounds[1:] - 1
+        flows, apart = flow[first], flow << 32
+        count = fresh.astype(np.int64).cumsum()
+        count += (self._received[flows] - count[first] + fresh[first]).repeat(bounds[1:] - first)
+        self._received[flows] = count[last]
+        kept = where(fresh) if self._ledger.duplicates_possible else slice(None)
+        self._ledger.arrival[place[kept]] = count[kept]
+
+        forced = ((flags & (MARKED | ASKS | REDUNDANT)) != 0) | (count == 1)
+        count += apart
+        highest = seq + apart
+        highest += 1
+        highest[first] = np.maximum(highest[first], self._highest[flows] + apart[first])
+        np.maximum.accumulate(highest, out=highest)
+        self._highest[flows] = highest[last] - apart[last]
+        asks = ((flags & ASKS) != 0) & fresh
+        forced[self._close_gaps(flow, first, asks, fresh & (count == highest))] = True
+
+        latest = count * forced
+        latest[first] = np.maximum(latest[first], self._acked[flows] + apart[first])
+        np.maximum.accumulate(latest, out=latest)
+        answered = where(((count - latest) & (ACK_EVERY - 1)) == 0)
+        return self._acknowledge(packets.take(answered), count[answered] & 0xFFFFFFFF, fresh[answered])
+
+    def _flag_duplicates(self, packets: Packets, place: Ints) -> None:
+        flags = packets["flags"]
+        unseen = where((self._ledger.arrival[place] == 0) & ((flags & REDUNDANT) == 0))
+        new = np.zeros(len(place), bool)
+        new[unseen[np.unique(place[unseen], return_index=True)[1]]] = True
+        flags[~new] |= REDUNDANT
+
+    def _close_gaps(self, flow: Ints, first: Ints, asks: Bools, gapless: Bools) -> Ints:
+        """For each open request, the flow's next arrival that leaves no gap. Requests without one stay open."""
+        asks[first] |= self._asked[flow[first]]
+        self._asked[flow[first]] = False
+        asking, closing = where(asks), where(gapless)
+        if not closing.size:
+            self._asked[flow[asking]] = True
+            return closing
+        closer = closing.take(closing.searchsorted(asking), mode="clip")
+        found = (flow[closer] == flow[asking]) & (closer >= asking)
+        self._asked[flow[asking[~found]]] = True
+        return closer[found]
+
+    def _acknowledge(self, acks: Packets, count: Ints, fresh: Bools) -> tuple[Packets, Ints]:
+        """Fill in the bytes since each flow's previous ACK."""
+        flow = acks.flow
+        bounds = group_bounds(flow)
+        first, last = bounds[:-1], bounds[1:] - 1
+        previous = np.empty_like(count)
+        previous[1:] = count[:-1]
+        previous[first] = self._acked[flow[first]]
+        self._acked[flow[last]] = count[last]
+        acks["size"] = (count - previous) * MTU - (MTU - acks["size"].astype(np.int64)) * fresh
+        return acks, where(fresh & (count == self._packets[flow]))

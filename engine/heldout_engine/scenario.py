@@ -1,0 +1,161 @@
+"""Everything that defines a run except its seed, checked before anything is allocated."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from .controllers import ControllerChoice, choose_controller
+from .errors import EngineError, unknown
+from .failures import check_failures
+from .matrix import Matrix
+from .matrix_file import read_matrix
+from .network import Network
+from .patterns import Pattern, parse_pattern
+from .settings import Settings
+from .topology import Topology, fat_tree
+from .topology_file import read_topology
+from .units import MAX_PACKETS, MAX_PORTS, MTU
+
+BATCH_MEMORY = 600_000_000
+MAX_RUN_MEMORY = 8_000_000_000
+# Past this many packets under way, arrays leave the processor's cache and a larger batch gains nothing.
+BATCH_PACKETS = 600_000
+
+_SETTINGS = [field.name for field in fields(Settings)]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    settings: Settings
+    topology: Topology
+    network: Network
+    traffic: Pattern | Matrix
+    controller: ControllerChoice
+    files: tuple[str, ...] = ()  # that the parameters name, as they were written
+
+    @classmethod
+    def from_parameters(cls, parameters: Mapping[str, Any], folder: Path = Path()) -> Self:
+        """Check a run's parameters and read their files, whose paths are relative to `folder`."""
+        known = [*_SETTINGS, "controller", "traffic", "topology"]
+        for key in parameters:
+            if key not in known:
+                raise unknown("setting", key, known, (key,))
+        settings = Settings.parse({key: parameters[key] for key in _SETTINGS if key in parameters})
+        controller = choose_controller(parameters.get("controller", "nscc"), folder)
+        traffic, matrix_file = _traffic(parameters.get("traffic"), folder, settings)
+        topology, topology_file = _topology(parameters, folder, settings, traffic.hosts)
+        files = tuple(name for name in (matrix_file, topology_file, controller.file) if name)
+        return cls(settings, topology, Network.derive(settings, topology), traffic, controller, files)
+
+    def __post_init__(self) -> None:
+        if self.settings.degraded_links > self.topology.degradable_links:
+            raise EngineError(
+                f"degraded_links can be at most {self.topology.degradable_links} in this topology",
+                ("degraded_links",),
+            )
+        if self.work > MAX_PACKETS:
+            raise EngineError(
+                f"the traffic is {self.work:,} packets; the limit is {MAX_PACKETS:,} a run", ("traffic",)
+            )
+        if self._memory > MAX_RUN_MEMORY:
+            raise EngineError(
+                f"one run would need about {self._memory / 1e9:.0f} GB; the limit is "
+                f"{MAX_RUN_MEMORY / 1e9:.0f} GB. Use fewer flows or paths, or a lower rate or latency",
+                ("traffic",),
+            )
+        with _blame("traffic", "matrix"):
+            check_failures(self._sample, self.topology)
+        self.controller.create(self.network)
+
+    def matrix(self, seed: int) -> Matrix:
+        return self.traffic if isinstance(self.traffic, Matrix) else self.traffic.matrix(seed)
+
+    @cached_property
+    def _sample(self) -> Matrix:
+        """Seeds move flows about, but change neither their number nor their size."""
+        return self.matrix(0)
+
+    @property
+    def has_elephants(self) -> bool:
+        return bool(self._sample.elephant.any())
+
+    @cached_property
+    def work(self) -> int:
+        """Packets in one run, without retransmissions."""
+        return int(self._sample.packets.sum())
+
+    @cached_property
+    def _packets_under_way(self) -> int:
+        """About the most packets that one run has in the network at once."""
+        window = max(self.network.initial_window, 1.5 * self.network.bdp) / MTU
+        senders = np.count_nonzero(np.bincount(self._sample.source))
+        return 1 + int(senders * window if self.has_elephants else min(senders * window, self.work))
+
+    @property
+    def _memory(self) -> int:
+        """Bytes that one run needs: per packet under way, per packet sent, per flow and per port."""
+        per_flow = 1600 + 2 * self.settings.paths
+        return (
+            400 * self._packets_under_way
+            + 8 * self.work
+            + per_flow * len(self._sample)
+            + 300 * self.topology.most_ports
+        )
+
+    @property
+    def batch_size(self) -> int:
+        """The most seeds to simulate at once."""
+        fitting = min(BATCH_MEMORY // self._memory, MAX_PORTS // self.topology.most_ports)
+        return max(1, min(fitting, BATCH_PACKETS // self._packets_under_way))
+
+
+@contextmanager
+def _blame(*key: str) -> Iterator[None]:
+    """Name the parameter that led to a faulty file."""
+    try:
+        yield
+    except EngineError as error:
+        raise EngineError(str(error), key) from error
+
+
+def _file_name(value: object, *key: str) -> str:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise EngineError(f"{key[-1]} must be the name of a file, not {value!r}", key)
+    return value
+
+
+def _traffic(given: object, folder: Path, settings: Settings) -> tuple[Pattern | Matrix, str | None]:
+    if not isinstance(given, Mapping) or ("pattern" in given) == ("matrix" in given):
+        raise EngineError(
+            "traffic must be either {pattern: ..., hosts: ..., size: ...} or {matrix: FILE}", ("traffic",)
+        )
+    if "pattern" in given:
+        return parse_pattern(given), None
+    for key in given:
+        if key != "matrix":
+            raise EngineError(f"traffic from a matrix takes no '{key}'", ("traffic", key))
+    name = _file_name(given["matrix"], "traffic", "matrix")
+    with _blame("traffic", "matrix"):
+        return read_matrix(folder / name, name, settings.time_limit_us), name
+
+
+def _topology(
+    parameters: Mapping[str, Any], folder: Path, settings: Settings, hosts: int
+) -> tuple[Topology, str | None]:
+    if "topology" not in parameters:
+        return fat_tree(hosts, settings.tiers, settings.link_gbps, settings.hop_latency_us), None
+    name = _file_name(parameters["topology"], "topology")
+    with _blame("topology"):
+        topology = read_topology(folder / name, name)
+    if topology.hosts != hosts:
+        raise EngineError(f"{name} has {topology.hosts} hosts, but the traffic has {hosts}", ("topology",))
+    latencies = {tier.link_latency / 1e6 for tier in topology.tiers}
+    for key, stated in (("tiers", {len(topology.tiers)}), ("hop_latency_us", latencies)):
+        if key in parameters and stated != {parameters[key]}:
+            raise EngineError(f"{key} disagrees with {name}, which sets it; leave it out", (key,))
+    return topology, name

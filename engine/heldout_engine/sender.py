@@ -1,0 +1,225 @@
+"""Senders: from a step's ACKs, NACKs and timeouts to the packets that it sends."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .arrays import group_bounds, offsets, where
+from .balancers import BALANCERS, Picks, Reports
+from .batch import Batch
+from .controllers import ControllerChoice
+from .draws import Purpose, below, draw
+from .ledger import Ledger
+from .links import Hop
+from .load import Load
+from .nic import Lanes, Sends, Spans, expand, take_turns
+from .packets import ASKS, LAST_HOP, MARKED, REDUNDANT, TRIMMED, Packets
+from .recovery import Recovery
+from .routing import Router
+from .schedule import Schedule
+from .units import HEADER, MICROSECOND, MTU, NEVER, Floats, Ints, byte_time
+from .windows import Events, Windows
+
+Observer = Callable[[Events, Spans, Floats], None]
+
+
+class Senders:
+    """Arrays have one entry per flow, except the NICs', which have one per host."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        hops: list[Hop],
+        choice: ControllerChoice,
+        ledger: Ledger,
+        load: Load,
+        schedule: Schedule,
+        step: int,
+    ) -> None:
+        self._batch, self._ledger, self._load, self._schedule = batch, ledger, load, schedule
+        self._link = hops[0]
+        self._router = Router(batch, hops)
+        self._balancer = BALANCERS[batch.settings.balancer](batch)
+        self.windows = Windows(batch, choice)
+        self.recovery = Recovery(batch, ledger, step)
+        self.observer: Observer | None = None
+
+        self._packet_time = MTU * byte_time(min(batch.settings.link_gbps, self._link.gbps))
+        self._nic_free = np.zeros(batch.hosts)
+        self._in_flight = np.zeros(batch.flows)
+        self._backlog = batch.wire_bytes.astype(float)
+        self._next_seq = np.zeros(batch.flows, np.int64)
+        self._last_served = np.zeros(batch.flows, np.int64)
+        self._last_request = np.full(batch.flows, -NEVER)
+        self._lane_of = np.zeros(batch.flows, np.int64)
+        self._request_keys = batch.keys(Purpose.REQUEST)
+        self._any_elephants = bool(batch.elephant.any())
+        self.retransmissions = np.zeros(batch.flows, np.int64)
+
+    def time_out(self, now: int) -> Packets:
+        """Queue again what is overdue. Returns the requests of flows that have no room to resend it."""
+        if self._ledger.duplicates_possible and self.recovery.any_waiting:
+            withdrawn = self.recovery.withdraw_acknowledged(self._schedule.finish, now)
+            np.add.at(self._in_flight, withdrawn, MTU)
+            np.subtract.at(self._backlog, withdrawn, MTU)
+        if self.recovery.next_timer > now:
+            return Packets.none()
+        expired = self.recovery.expired(now, self._schedule.finish)
+        if not expired:
+            return expired
+        self._ledger.duplicates_possible = True
+        first = group_bounds(expired["flow"])[:-1]
+        flows, lost = expired.flow[first], np.add.reduceat(expired["size"].astype(float), first)
+        window = self.windows.window[flows] = np.maximum(self.windows.window[flows] - lost, MTU)
+        self._in_flight[flows] -= lost
+        self._backlog[flows] += lost
+        rested = now - self._last_request[flows] >= self._batch.network.rtt_us * MICROSECOND
+        stuck = flows[(window < self._in_flight[flows] + lost) & ~self.recovery.is_waiting(flows) & rested]
+        self.recovery.declare_lost(expired, 0)
+        self._balancer.time_out(flows, now)
+
+        self._last_request[stuck] = now
+        entropy = below(draw(self._request_keys[stuck], now), self._batch.settings.paths)
+        requests = self._router.blank(stuck, now + self._load.onward_time(stuck, 0), entropy)
+        requests["flags"], requests["size"], requests["sent"] = int(REDUNDANT), HEADER, now
+        return requests
+
+    def send(self, flows: Ints, feedback: Packets, start: int, end: int) -> Packets:
+        """Returns the packets that the running `flows` start in this step, timed at their first switch."""
+        feedback = self._current(feedback, start)
+        events, spans = self._lay_out(flows, feedback, start, end)
+        host = self._batch.source[flows]
+        packet_time = np.ceil(self._packet_time * self._load.stretch(0)[host])
+        lanes = Lanes(self._nic_free[host], packet_time, self._in_flight[flows], self._backlog[flows])
+        self._fill_spans(flows, events, spans, lanes)
+
+        nacks = where(events.nack)
+        nack_lane = spans.lane[events.span[nacks]]
+        lost = np.bincount(nack_lane, events.size[nacks], len(flows))
+        sends = expand(spans, lanes, self._share_nics(flows, events, spans, lanes, lost))
+        settled = spans.settled[spans.bounds[1:] - 1]
+        self._in_flight[flows] = lanes.in_flight + (sends.lane_bytes - settled)
+        self._backlog[flows] = lanes.backlog + lost - sends.lane_bytes
+        self.recovery.acked_bytes[flows] += settled - lost.astype(np.int64)
+        self._occupy_nics(flows, sends, packet_time)
+        answers = spans.bounds[1:] - spans.bounds[:-1] - 1
+        self._load.update(flows, sends.lane_bytes, answers, np.bincount(nack_lane, minlength=len(flows)))
+
+        next_send = sends.before_span[events.span]
+        if nacks.size:
+            self.recovery.declare_lost(feedback.take(nacks), next_send[nacks])
+        entropy = self._balancer.choose(
+            Picks(flows, sends.lane, sends.bounds, start),
+            _reports(feedback, spans.lane[events.span], next_send),
+        )
+        packets = self._build(flows, sends, entropy)
+        if packets:
+            self.recovery.watch(packets, start)
+        return packets
+
+    def _current(self, feedback: Packets, start: int) -> Packets:
+        """Sort feedback by flow. Drop what comes after a flow's end, or NACKs a copy that has timed out."""
+        if self._ledger.duplicates_possible or self._any_elephants:
+            wanted = self._schedule.finish[feedback.flow] >= start
+            nacks = where((feedback["flags"] & TRIMMED) != 0)
+            wanted[nacks] &= self.recovery.in_flight(feedback.take(nacks))
+            feedback = feedback.take(where(wanted))
+        return feedback.by_flow()
+
+    def _lay_out(self, flows: Ints, feedback: Packets, start: int, end: int) -> tuple[Events, Spans]:
+        flow, flags = feedback.flow, feedback["flags"].copy()
+        self._lane_of[flows] = np.arange(len(flows))
+        lane = self._lane_of[flow]
+        span = np.arange(1, len(flow) + 1) + lane
+        counts = np.bincount(lane, minlength=len(flows)) + 1
+        bounds = offsets(counts)
+        span_lane = np.arange(len(flows)).repeat(counts)
+
+        nack = (flags & TRIMMED) != 0
+        # The sender can tell a first copy from a second, but not a second from a third.
+        timed = nack | (((flags & REDUNDANT) == 0) & (feedback["copy"] <= 1))
+        if self._ledger.duplicates_possible:
+            timed &= self._ledger.copy[self._ledger.find(feedback)] == feedback["copy"]
+        size, marked = feedback["size"].astype(np.int64), (flags & (MARKED | TRIMMED)) == MARKED
+        events = Events(flow, span, size, feedback.time - feedback["sent"], timed, nack, marked)
+
+        opens, until, window, begin, sent = np.empty((5, len(span_lane)))
+        opens[bounds[:-1]] = np.maximum(self._schedule.start[flows], start)
+        opens[span] = feedback.time
+        until[:-1] = opens[1:]
+        until[bounds[1:] - 1] = end
+        settled = np.zeros(len(span_lane), np.int64)
+        settled[span] = size
+        settled = settled.cumsum()
+        settled -= settled[bounds[:-1]][span_lane]
+        return events, Spans(bounds, span_lane, opens, until, window, settled, begin, sent)
+
+    def _fill_spans(self, flows: Ints, events: Events, spans: Spans, lanes: Lanes) -> None:
+        first, moving = spans.bounds[:-1], lanes.copy()
+        window = spans.window[first] = self.windows.window[flows]
+        spans.begin[first], spans.sent[first] = moving.burst(window, spans.start[first], spans.until[first])
+        if len(events.flow):
+            delay = self.windows.apply(events, spans, moving, flows)
+            if self.observer:
+                self.observer(events, spans, delay)
+
+    def _share_nics(
+        self, flows: Ints, events: Events, spans: Spans, lanes: Lanes, lost: Floats
+    ) -> tuple[Ints, Ints] | None:
+        """Redo the sends of hosts with more than one flow that has something to send."""
+        host, wanting = self._batch.source[flows], lanes.backlog + lost > 0
+        sharing = wanting & (np.bincount(host, wanting)[host] > 1)
+        if not np.count_nonzero(sharing):
+            return None
+        requeued = np.zeros(len(spans.lane))
+        requeued[events.span] = events.size * events.nack
+        requeued = requeued.cumsum()
+        backlog = requeued + (lanes.backlog - requeued[spans.bounds[:-1]])[spans.lane]
+        served = np.maximum(self._last_served[flows], self._schedule.start[flows])
+        return take_turns(spans, lanes, backlog, sharing, host, served)
+
+    def _occupy_nics(self, flows: Ints, sends: Sends, packet_time: Floats) -> None:
+        lane = where(sends.lane_bytes > 0)
+        last, flows = sends.bounds[lane + 1] - 1, flows[lane]
+        time = self._last_served[flows] = sends.time[last]
+        free = time + np.ceil(sends.size[last] * packet_time[lane] / MTU)
+        np.maximum.at(self._nic_free, self._batch.source[flows], free)
+
+    def _build(self, flows: Ints, sends: Sends, entropy: Ints) -> Packets:
+        flow, total = flows[sends.lane], self._batch.packets[flows]
+        if self._any_elephants:
+            entropy[self._batch.elephant[flow]] = 0
+        on_wire = np.ceil(sends.size * byte_time(self._link.gbps)).astype(np.int64)
+        packets = self._router.routed(flow, sends.time + on_wire + self._link.delay, entropy)
+
+        # New packets take the sequence numbers in turn, around the retransmissions.
+        number, again = np.arange(len(flow) + 1), np.empty(0, np.int64)
+        if self.recovery.any_waiting:
+            again, resent = self.recovery.resend(sends, flows)
+            number[1:] -= np.bincount(again, minlength=len(flow)).cumsum()
+        before, next_seq = number[sends.bounds], self._next_seq[flows]
+        seq = number[:-1] + (next_seq - before[:-1])[sends.lane]
+        self._next_seq[flows] = reached = np.minimum(next_seq + before[1:] - before[:-1], total)
+        if self._any_elephants:
+            self._ledger.make_room(flows, reached)
+        if again.size:
+            seq[again] = resent
+        # The last packet asks for an ACK. If it is short, every short send is a copy of it.
+        last_seq = (total - 1)[sends.lane]
+        ends = where(seq >= last_seq)
+        seq[ends] = last_seq[ends]
+
+        special = np.concatenate([again, ends])
+        packets["copy"][special] = self._ledger.copy[self._ledger.place(flow[special], seq[special])]
+        self.retransmissions[flows] += sends.bounds[1:] - sends.bounds[:-1] - (reached - next_seq)
+        sends.fills_window[special] = True
+        packets["flags"] |= sends.fills_window * ASKS
+        packets["sent"], packets["seq"], packets["size"] = sends.time, seq, sends.size
+        return packets
+
+
+def _reports(feedback: Packets, lane: Ints, next_send: Ints) -> Reports:
+    """A trim on the last hop says nothing about the path, so the balancer sees it as an ACK."""
+    flags = feedback["flags"].copy()
+    trimmed = (flags & (TRIMMED | LAST_HOP)) == TRIMMED
+    return Reports(lane, next_send, feedback["entropy"], (flags & MARKED) != 0, trimmed)

@@ -1,0 +1,125 @@
+"""The simulation loop.
+
+Nothing that a sender does can come back to it sooner than four host-link latencies: up to the rack's switch, down
+to a neighbour, and the same way back. So time advances in steps of that length, and within a step each phase
+handles all its events at once, with exact times:
+
+1. Timers fire, and flows start.
+2. Senders take in the step's ACKs and NACKs, and send.
+3. The queues settle, hop by hop, to one latency past the step's end.
+4. Receivers answer what arrives up to two latencies past it. Those answers reach the senders in later steps.
+
+Ties: feedback comes before a send at the same picosecond, and a departure before an arrival. Packets that reach a
+queue together line up in the order of the ports that they came from.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import values
+from .batch import Batch
+from .fabric import Fabric
+from .ledger import Ledger
+from .links import build_hops
+from .load import Load
+from .metrics import Outcome, summarise
+from .packets import Packets
+from .receiver import Receivers
+from .scenario import Scenario
+from .schedule import Schedule
+from .sender import Senders
+from .units import MAX_SEED, MICROSECOND
+
+# Rises whenever a change moves any result.
+MODEL_VERSION = 1
+
+
+def simulate(scenario: Scenario, seeds: Sequence[int]) -> list[Outcome]:
+    """One outcome per seed. A seed's outcome does not depend on the other seeds."""
+    batches = -(-len(seeds) // scenario.batch_size)
+    outcomes = []
+    for index in range(batches):
+        simulation = Simulation(
+            scenario, seeds[index * len(seeds) // batches : (index + 1) * len(seeds) // batches]
+        )
+        simulation.run()
+        outcomes += simulation.outcomes()
+    return outcomes
+
+
+class Simulation:
+    def __init__(self, scenario: Scenario, seeds: Sequence[int]) -> None:
+        self.seeds = [values.whole(int(seed), 0, MAX_SEED, "seed") for seed in seeds]
+        self.batch = batch = Batch(scenario, self.seeds)
+        self.schedule = Schedule(batch)
+        self._latency = batch.topology.tiers[0].link_latency
+        self._limit = round(batch.settings.time_limit_us * MICROSECOND)
+        # A trigger at a receiver starts a flow without waiting for the way back. Timers need steps that are
+        # short beside the timeout.
+        feedback_time = (2 if self.schedule.follows_receivers else 4) * self._latency
+        self._step = min(feedback_time, round(batch.network.timeout_us * MICROSECOND / 8))
+
+        hops, ledger = build_hops(batch), Ledger(batch)
+        self._load = Load(batch, hops, self._step)
+        self.senders = Senders(
+            batch, hops, scenario.controller, ledger, self._load, self.schedule, self._step
+        )
+        self.fabric = Fabric(batch, hops, self._load)
+        self.receivers = Receivers(batch, ledger)
+        self._requests = Packets.none()
+        self._feedback = Packets.none()
+
+    def run(self) -> None:
+        now = 0
+        while now < self._limit and not self.schedule.done:
+            busy = self._advance(now, now + self._step)
+            now += self._step
+            if not (busy or self._feedback or self._requests) and self.fabric.empty:
+                wake = min(self.schedule.next_start, self.senders.recovery.next_timer)
+                now = max(now, wake - wake % self._step)
+
+    def _advance(self, start: int, end: int) -> bool:
+        """One step. Returns whether any sender heard or sent anything."""
+        requests = Packets.join([self._requests, self.senders.time_out(start)])
+        flows = self.schedule.running(start, end)
+
+        feedback, pending = self._feedback.split(end)
+        sent = self.senders.send(flows, feedback, start, end)
+
+        arrived, trimmed = self.fabric.carry(sent, start + self._latency, end + self._latency)
+
+        if requests:
+            due, requests = requests.split(end + 2 * self._latency)
+            arrived = Packets.join([arrived, due])
+        trimmed.time += self._load.return_time[trimmed.flow]
+        self._requests, self._feedback = requests, Packets.join([pending, trimmed, self._answer(arrived)])
+        return bool(feedback or sent)
+
+    def _answer(self, arrived: Packets) -> Packets:
+        """The ACKs for these packets, timed at their senders."""
+        if not arrived:
+            return arrived
+        acks, final = self.receivers.receive(arrived)
+        flow, sent_at = acks.flow, acks.time
+        acks.time = sent_at + self._load.return_time[flow]
+        if final.size:
+            self.schedule.complete(flow[final], sent_at[final], acks.time[final])
+        return acks
+
+    def outcomes(self) -> list[Outcome]:
+        outcomes = []
+        for run, seed in enumerate(self.seeds):
+            flows = np.arange(*self.batch.run_bounds[run : run + 2])
+            flows = flows[~self.batch.elephant[flows]]
+            start, finish = self.schedule.start[flows], self.schedule.finish[flows]
+            finished, resent = (
+                int((finish <= self._limit).sum()),
+                int(self.senders.retransmissions[flows].sum()),
+            )
+            times = (
+                summarise(start / MICROSECOND, finish / MICROSECOND, resent) if finished == len(flows) else {}
+            )
+            times.pop("retransmissions", None)
+            outcomes.append(Outcome(seed, len(flows), finished, resent, **times))
+        return outcomes

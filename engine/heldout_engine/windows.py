@@ -1,0 +1,111 @@
+"""Runs the controller over a step's ACKs and NACKs, rank by rank, with the sends that each one allows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Ranks, group_bounds, where
+from .batch import Batch
+from .controllers import Acks, ControllerChoice, Flows
+from .errors import EngineError
+from .nic import Lanes, Spans
+from .units import MICROSECOND, MTU, Bools, Floats, Ints
+
+DELAY_WEIGHT = 0.0125
+
+
+@dataclass(slots=True)
+class Events:
+    """A step's ACKs and NACKs, lane by lane and in time order."""
+
+    flow: Ints
+    span: Ints  # the span that each one opens
+    size: Ints  # bytes that it takes out of flight
+    rtt: Ints  # ps
+    timed: Bools  # the RTT is that of a known transmission
+    nack: Bools
+    marked: Bools
+
+
+class Windows:
+    """Each flow's window, the controller's other state, and the delay figures that all controllers share."""
+
+    def __init__(self, batch: Batch, choice: ControllerChoice) -> None:
+        self._choice, self._network = choice, batch.network
+        self._controller, first = choice.create(batch.network)
+        self._state = {name: np.repeat(value[None], batch.flows, axis=0) for name, value in first.items()}
+        self.window: Floats = self._state["window"]
+        self.base_rtt = np.full(batch.flows, round(batch.network.rtt_us * MICROSECOND))
+        self._average_delay = np.zeros(batch.flows)
+
+    def apply(self, events: Events, spans: Spans, lanes: Lanes, flows: Ints) -> Floats:
+        """Fill in the window and the burst of each event's span. Returns each event's delay in µs."""
+        ranks = Ranks.of(spans.bounds[:-1] - np.arange(len(flows)), spans.bounds[1:] - spans.bounds[:-1] - 1)
+        order, flows, lanes = ranks.order, flows[ranks.groups], lanes[ranks.groups]
+        span, nack, marked = events.span[order], events.nack[order], events.marked[order]
+        start, until, size = spans.start[span], spans.until[span], events.size[order].astype(float)
+        time, lost = start / MICROSECOND, size * nack
+        new = size - lost
+
+        base = self._lower_base_rtt(events)[order]
+        untimed = ~events.timed[order]
+        delay = (events.rtt[order] - base) / MICROSECOND
+        base_us = base / MICROSECOND
+        ceiling = np.maximum(base_us * (1.5 * self._network.bytes_per_us), MTU)
+        sample = delay.copy()
+        unexplained = where((delay > self._network.target_delay_us) & ~marked)
+        sample[unexplained] = 0.25 * base_us[unexplained]
+        trimmed = where(nack)
+        sample[trimmed], delay[trimmed] = self._network.rtt_us, 0
+        weight = DELAY_WEIGHT * ~untimed
+
+        state = {name: column.take(flows, axis=0) for name, column in self._state.items()}
+        averages = self._average_delay[flows]
+        window, begin, sent = np.empty((3, len(order)))
+        with self._choice.blamed():
+            for rows, rank in ranks.steps:
+                here, average = lanes[rows], averages[rows]
+                average += weight[rank] * (sample[rank] - average)
+                np.putmask(delay[rank], untimed[rank], average)
+                here.in_flight -= size[rank]
+                here.backlog += lost[rank]
+                current = Flows({name: column[rows] for name, column in state.items()})
+                self._controller.update(
+                    current,
+                    Acks(
+                        time[rank],
+                        new[rank],
+                        lost[rank],
+                        nack[rank],
+                        marked[rank],
+                        delay[rank],
+                        average,
+                        base_us[rank],
+                        ceiling[rank],
+                        here.in_flight,
+                    ),
+                )
+                window[rank] = np.minimum(np.maximum(current.window, MTU), ceiling[rank], out=current.window)
+                begin[rank], sent[rank] = here.burst(current.window, start[rank], until[rank])
+        if np.isnan(window.sum()):
+            raise EngineError(f"{self._choice.kind.__name__} set a window to NaN", ("controller",))
+
+        for name, column in state.items():
+            self._state[name][flows] = column
+        self._average_delay[flows] = averages
+        spans.window[span], spans.begin[span], spans.sent[span] = window, begin, sent
+        by_lane = np.empty_like(delay)
+        by_lane[order] = delay
+        return by_lane
+
+    def _lower_base_rtt(self, events: Events) -> Ints:
+        """The base RTT after each event: a running minimum within the flow."""
+        base = self.base_rtt[events.flow]
+        lower = where(events.timed & (events.rtt < base))
+        if lower.size:
+            base[lower] = events.rtt[lower]
+            apart = events.flow << 36  # 69 ms: beyond the longest network RTT
+            base = np.minimum.accumulate(base - apart) + apart
+            last = group_bounds(events.flow)[1:] - 1
+            self.base_rtt[events.flow[last]] = base[last]
+        return base
