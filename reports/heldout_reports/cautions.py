@@ -22,8 +22,11 @@ def headline(entry: JudgedAttempt) -> str:
 def tally(entry: JudgedAttempt) -> str:
     """How many hypotheses passed, and which did not."""
     judged = [finding.judged for finding in findings_of(entry)]
+    if len(judged) == 1:
+        outcome = {"PASS": "passed", "FAIL": "failed", "INCOMPLETE": "is incomplete"}[judged[0].verdict]
+        return f"The one hypothesis {outcome}."
     passed = sum(hypothesis.verdict == "PASS" for hypothesis in judged)
-    parts = [f"{passed:,} of {count(len(judged), 'hypothesis', 'hypotheses')} passed."]
+    parts = [f"{passed:,} of {len(judged):,} hypotheses passed."]
     if failed := [hypothesis.id for hypothesis in judged if hypothesis.verdict == "FAIL"]:
         parts.append(f"{listing(failed)} failed.")
     if waiting := [hypothesis.id for hypothesis in judged if hypothesis.verdict == "INCOMPLETE"]:
@@ -62,13 +65,17 @@ def warnings(report: ReportInput) -> Iterator[str]:
         )
     if judged is None:
         return
+    suspects: dict[str, list[str]] = {}
     for finding in findings_of(report.current):
-        yield from _suspicions(finding)
+        for suspicion in _suspicions(finding):
+            suspects.setdefault(suspicion, []).append(finding.judged.id)
+    for suspicion, ids in suspects.items():
+        yield f"For {listing(ids)}, {suspicion}"
     if judged.missing_runs:
         have = "has" if judged.missing_runs == 1 else "have"
         yield f"{judged.missing_runs:,} of {count(judged.run_count, 'run')} {have} no result yet."
     if any((by_arm := retries(attempt)).values()):
-        counts = listing((f"{arm} {times:,}" for arm, times in by_arm.items()), len(by_arm))
+        counts = ", ".join(f"{times:,} for {arm}" for arm, times in by_arm.items())
         yield f"Some runs were started more than once. Retries per arm: {counts}."
     if not witnessed(attempt):
         yield "The runs were made elsewhere and imported. heldout did not witness them."
@@ -78,13 +85,13 @@ def _suspicions(finding: Finding) -> Iterator[str]:
     judged = finding.judged
     if tied := [s.scenario for s in judged.scenarios if s.all_tied]:
         yield (
-            f"{judged.id}: every pair is tied in {listing(tied)}. "
+            f"every pair is tied in {listing(tied)}. "
             f"Was a flag ignored, so that {judged.candidate} ran just as {judged.baseline} did?"
         )
     # Where an interval decides, the hypothesis's own sentence already asks this.
     constant = [s.scenario for s in judged.scenarios if s.constant]
     if constant and not finding.round.deterministic and not by_interval(finding.hypothesis):
-        yield f"{judged.id}: neither arm varies across seeds in {listing(constant)}. Was the seed ignored?"
+        yield f"neither arm varies across seeds in {listing(constant)}. Was the seed ignored?"
 
 
 def visible_limits(report: ReportInput) -> Iterator[str]:
@@ -97,7 +104,7 @@ def visible_limits(report: ReportInput) -> Iterator[str]:
         yield f"There are fewer than {FEW_SEEDS} seeds in {where}. So few seeds say little about the spread."
     if point := [h.id for h in round.hypotheses if h.criterion.kind != "worst_seed" and not by_interval(h)]:
         yield f"The point rule decides {listing(point)}. It has no error control: noise alone can pass it."
-    yield "No test sees rare blow-ups that these seeds missed."
+    yield "No test sees rare blow-ups that its seeds miss."
     for finding in findings_of(report.current):
         if allowance := unseen_allowance(finding):
             yield f"{finding.judged.id} speaks of these seeds only. {allowance}"
@@ -118,7 +125,7 @@ def visible_limits(report: ReportInput) -> Iterator[str]:
         yield f"There is no git anchor. {anchor_sentence(report)}"
     yield (
         "Whoever owns the folder could have tried several freezes in private copies and kept the best, or "
-        "cut off the ledger's end. Git's history excludes neither. Only a published seal exposes a cut."
+        "cut off the ledger's end. Git's history excludes neither. A cut shows only against a published seal."
     )
 
 

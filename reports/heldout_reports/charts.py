@@ -18,7 +18,7 @@ ROWS_PER_FIGURE = 20  # one figure fits a printed page, and its scale is never f
 _WIDTH = 600
 _LEFT, _RIGHT = 2.5, 97.5  # percent
 _HEAD, _ROW, _TRACK, _FOOT = 46, 42, 20, 44  # pixels
-_LINE_LENGTH = 44  # characters that fit across a phone
+_NARROW, _WIDE = 39, 68  # characters that fit across a phone, and across _WIDTH
 _LANES = (0, -3, 3, -6, 6)  # where crowded dots go, in pixels from the middle of the track
 
 
@@ -72,7 +72,7 @@ def _figures(
     for first in range(0, len(rows), ROWS_PER_FIGURE):
         page = rows[first : first + ROWS_PER_FIGURE]
         parts = [
-            _text(shorten(frame.title, _LINE_LENGTH), _LEFT, 20, "bold"),
+            *_fitted(frame.title, 6, 20, "bold"),  # bold letters are wider
             _text(frame.legend, _LEFT, 38, "soft small"),
         ]
         for index, row in enumerate(page, start=1):
@@ -81,6 +81,7 @@ def _figures(
                 *_captions(row, top - 5),
                 *_track(frame, axis, top),
                 *marks(row, axis, top + _TRACK / 2),
+                *_margin_lines(frame, axis, top),
             ]
         bottom = _HEAD + len(page) * _ROW
         parts += _scale(frame, axis, bottom)
@@ -94,8 +95,16 @@ def _margins(frame: Frame) -> list[float]:
 
 
 def _captions(row: Row, y: float) -> Iterator[Markup]:
-    yield _text(shorten(row.name, max(12, _LINE_LENGTH - 2 - len(row.label))), _LEFT, y)
+    yield from _fitted(row.name, len(row.label) + 2, y, "ink")
     yield _text(row.label, _RIGHT, y, "ink" if row.passed else "bold", "end")
+
+
+def _fitted(content: str, taken: int, y: float, style: str) -> list[Markup]:
+    """A label on a line of which `taken` characters are in use. A long one has a shorter twin for phones."""
+    wide, narrow = (shorten(content, max(8, room - taken)) for room in (_WIDE, _NARROW))
+    if wide == narrow:
+        return [_text(wide, _LEFT, y, style)]
+    return [_text(wide, _LEFT, y, f"{style} wide"), _text(narrow, _LEFT, y, f"{style} narrow")]
 
 
 def _track(frame: Frame, axis: Axis, top: float) -> Iterator[Markup]:
@@ -106,6 +115,9 @@ def _track(frame: Frame, axis: Axis, top: float) -> Iterator[Markup]:
         yield _box(start, _RIGHT if high is None else axis.position(high), top, _TRACK, "zone")
     if 0 not in _margins(frame):
         yield _upright(axis.position(0), top, top + _TRACK, "rule")
+
+
+def _margin_lines(frame: Frame, axis: Axis, top: float) -> Iterator[Markup]:
     for margin in _margins(frame):
         yield _upright(axis.position(margin), top, top + _TRACK, "stroke dashed")
 
@@ -147,9 +159,10 @@ def _scale(frame: Frame, axis: Axis, top: float) -> Iterator[Markup]:
         ticks = axis.ticks(3)
     for value, label in ticks:
         x = axis.position(value)
-        anchor = "start" if x < 8 else "end" if x > 92 else "middle"
         yield _upright(x, top, top + 4, "rule")
         written = f"{'+' if value > 0 else ''}{label}{'%' if frame.percent else ''}"
+        reach = 1.3 * len(written)  # half the label's width, in percent of a phone's
+        anchor = "start" if x < reach else "end" if x > 100 - reach else "middle"
         yield _text(written, x, top + 17, "soft small", anchor)
     left, right = ("better", "worse") if frame.lower_is_better else ("worse", "better")
     yield _text(f"← {left}", _LEFT, top + 35, "soft small")

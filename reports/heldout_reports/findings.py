@@ -61,15 +61,12 @@ class Finding:
     def sentence(self) -> str:
         """What happened, by how much, and what a pass needed."""
         judged = self.judged
-        telling = max(judged.deciding or judged.scenarios, key=self._danger)
+        telling = max(judged.deciding or judged.scenarios, key=self.danger)
         if self.decisive(telling) is None:
             return short_detail(telling.detail or judged.detail or "Some runs have no result.")
         parts = [f"{self._measured(telling)}; passing needed {self._needed()}."]
-        failed = sum(scenario.verdict == "FAIL" for scenario in judged.scenarios)
-        if failed and len(judged.scenarios) > 1:
-            parts.append(f"It failed in {failed:,} of {len(judged.scenarios):,} scenarios.")
         if judged.reason == "inconclusive":
-            parts.append("That is inconclusive, not refuted.")
+            parts.append("That is inconclusive.")
         if detail := judged.detail or (judged.verdict != "PASS" and telling.detail):
             parts.append(short_detail(detail))
         if judged.seeds_needed:
@@ -82,26 +79,29 @@ class Finding:
         arms += "" if judged.baseline == self.round.baseline else f" instead of {judged.baseline}"
         figure = self.change(self.decisive(telling), unit=True)
         if self.per_seed:
-            worst = f"the worst of {judged.pair_count:,} pairs" if judged.pair_count > 1 else "the one pair"
-            if any(scenario.worst is None for scenario in judged.scenarios):
-                worst = "one pair"
-            return f"{arms}, {worst} changed {judged.metric} by {figure}, in {telling.scenario}"
-        if judged.verdict == "PASS" and len(judged.scenarios) > 1:
+            whole = judged.pair_count > 1 and all(s.worst is not None for s in judged.scenarios)
+            pair = f"the worst of {judged.pair_count:,} pairs" if whole else "one pair"
+            return f"{arms}, {pair} changed {judged.metric} by {figure}, in {telling.scenario}"
+        if (judged.verdict == "PASS" or not judged.deciding) and len(judged.scenarios) > 1:
             estimates = sorted(s.estimate for s in judged.scenarios if s.estimate is not None)
-            ends = dict.fromkeys(self.change(end, unit=True) for end in (estimates[0], estimates[-1]))
-            return f"{arms}, {judged.metric} changed by {' to '.join(ends)} in {len(estimates):,} scenarios"
+            low, high = (self.change(end, unit=True) for end in (estimates[0], estimates[-1]))
+            span = low if low == high else f"between {low} and {high}"
+            return f"{arms}, {judged.metric} changed by {span} in {count(len(estimates), 'scenario')}"
         text = f"{arms}, {judged.metric} changed by {figure} in {telling.scenario}"
         if by_interval(self.hypothesis) and telling.interval:
             unadjusted = "unadjusted " if self.round.correction == "holm" else ""
             text += f" ({unadjusted}{level_text(self.round)} interval {self.interval(telling)})"
-        return text
+        failed = sum(scenario.verdict == "FAIL" for scenario in judged.scenarios)
+        return f"{text}, one of {failed:,} scenarios that failed" if failed > 1 else text
 
     def _needed(self) -> str:
         if self.per_seed:
             return f"every pair {self.passing_range}"
-        return f"{'the whole interval' if by_interval(self.hypothesis) else 'a change'} {self.passing_range}"
+        if not by_interval(self.hypothesis):
+            return f"a change {self.passing_range}"
+        return f"{'each' if len(self.judged.scenarios) > 1 else 'the whole'} interval {self.passing_range}"
 
-    def _danger(self, scenario: JudgedScenario) -> float:
+    def danger(self, scenario: JudgedScenario) -> float:
         """How far past the margin a scenario reaches, in order to quote the one that is furthest."""
         figure = self.decisive(scenario)
         if figure is None:

@@ -4,16 +4,19 @@ import math
 from collections.abc import Sequence
 
 MINUS = "−"
+_LARGEST_PLAIN = 1e12  # from here on, figures have an exponent
 _MOST_DIGITS = 12  # differences beyond this are the noise of floating point
 
 
 def number(value: float, digits: int = 4) -> str:
     """`digits` significant digits, with no exponent at everyday sizes: 2,530, 0.01235, 1.2e+15."""
-    if value == 0 or not 1e-4 <= abs(value) < 1e12:
+    if value == 0 or not 1e-4 <= abs(value) < _LARGEST_PLAIN:
         text = f"{value + 0.0:.{digits}g}"
     else:
         text = f"{value:,.{max(0, digits - 1 - _exponent(value))}f}"
-        text = text.rstrip("0").rstrip(".") if "." in text else text
+        # 5.5 needs no padding, but 759.02 is 759.0: its zero is a measured digit.
+        if "." in text and math.isclose(float(text.replace(",", "")), value, rel_tol=1e-11):
+            text = text.rstrip("0").rstrip(".")
     return MINUS + text[1:] if value < 0 else text
 
 
@@ -48,15 +51,18 @@ def signed(value: float, bounds: Sequence[float] = (), digits: int = 3) -> str:
     if value == 0:
         return "0"
     exponent = _exponent(value)
-    places = _places(value, bounds, range(digits - 1 - exponent, _MOST_DIGITS - exponent))
+    fewest = digits - 1 - exponent
+    if abs(value) < _LARGEST_PLAIN:
+        fewest = max(0, fewest)  # whole digits are always written out
+    places = _places(value, bounds, range(fewest, _MOST_DIGITS - exponent))
     return ("+" if value > 0 else "") + number(value, places + 1 + exponent)
 
 
 def probability(value: float, alpha: float) -> str:
     """A p-value, which must not round onto `alpha`."""
     if value < min(0.001, alpha):
-        return f"<{exact(min(0.001, alpha))}"
-    return ">0.999" if value > 0.999 else signed(value, [alpha], 2).lstrip("+")
+        return f"below {exact(min(0.001, alpha))}"
+    return "above 0.999" if value > 0.999 else signed(value, [alpha], 2).lstrip("+")
 
 
 def _exponent(value: float) -> int:

@@ -10,7 +10,8 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 _VERDICT = re.compile(r"(?:Verdict: )?(PASS|FAIL|INCOMPLETE)(?: at attempt \d+)?")
-_FIGURE = re.compile(r"[−+\d.,%e /–-]+( to [−+\d.,%e-]+)?")
+_LONG_WORD = re.compile(r"\S{24}")
+_FIGURE = re.compile(r"[−+\d.,%e/–-]{1,24}( to [−+\d.,%e-]{1,24})?|\*\*FAIL\*\* no result")
 
 
 def page_body(markdown: str, files: Mapping[str, str]) -> Markup:
@@ -24,6 +25,8 @@ def page_body(markdown: str, files: Mapping[str, str]) -> Markup:
     for opening, block in pairwise(blocks):
         if opening.type == "td_open" and _FIGURE.fullmatch(block.content):
             opening.attrSet("class", "figure")
+        elif opening.type in ("th_open", "td_open") and _LONG_WORD.search(block.content):
+            opening.attrSet("class", "long")
         if block.children:
             _mark_verdicts(block.children)
             block.children = [_embed(token, files) for token in block.children]
@@ -35,7 +38,7 @@ def page_body(markdown: str, files: Mapping[str, str]) -> Markup:
 
 def _mark_verdicts(tokens: Sequence[Token]) -> None:
     for opening, inside in pairwise(tokens):
-        emphatic = opening.tag in ("strong", "h2") and opening.nesting == 1
+        emphatic = opening.type == "strong_open" or (opening.type == "heading_open" and opening.level == 0)
         if emphatic and (verdict := _VERDICT.fullmatch(inside.content)):
             opening.attrSet("class", f"verdict {verdict[1].lower()}")
 

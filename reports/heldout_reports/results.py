@@ -11,7 +11,13 @@ from heldout_reports.findings import MISSING, Finding, reason_text, short_detail
 from heldout_reports.numbers import apart, exact, probability
 from heldout_reports.sentences import by_interval, describe_metric, full_stop, interval_name
 from heldout_reports.text import count, listing
-from heldout_validation.judging import JudgedHypothesis, JudgedScenario
+from heldout_validation.judging import JudgedScenario
+
+_REASONS = {
+    "refuted": "The claim is refuted.",
+    "inconclusive": "The result is inconclusive: the claim is neither shown nor refuted.",
+    "no_result": "A run ended with no usable result, and no pair may be dropped.",
+}
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ def result_section(place: int, finding: Finding, files: Files) -> dict[str, obje
     return {
         "id": judged.id,
         "claim": full_stop(finding.hypothesis.claim),
-        "verdict": verdict_cell(judged),
+        "verdict": judged.verdict,
         "summary": " ".join(_summary(finding)),
         "figures": files.add_figures(f"change-{place}", change_chart(frame, rows) if drawn else []),
         "table": _table(finding),
@@ -65,14 +71,14 @@ def chart_frame(finding: Finding, title: str, *, margin: bool) -> Frame:
     unit = describe_metric(finding.round, judged.metric)[1]
     return Frame(
         title=f"{title} ({unit})" if unit and not judged.relative else title,
-        legend=f"The shaded range passes: {finding.passing_range}." if margin else "",
+        legend=f"Shaded range passes: {finding.passing_range}." if margin else "The diamond is the worst.",
         percent=judged.relative,
         lower_is_better=finding.hypothesis.better == "lower",
         bounds=judged.bounds if margin else None,
     )
 
 
-def verdict_cell(judged: JudgedHypothesis | JudgedScenario) -> Markup:
+def _verdict_cell(judged: JudgedScenario) -> Markup:
     return Markup(f"**{judged.verdict}** {reason_text(judged)}".rstrip())
 
 
@@ -102,7 +108,7 @@ def _table(finding: Finding) -> Table:
     rows = [
         [
             s.scenario,
-            verdict_cell(s),
+            _verdict_cell(s),
             *([finding.change(s.worst)] if finding.per_seed else []),
             finding.change(s.estimate),
             finding.interval(s),
@@ -110,15 +116,17 @@ def _table(finding: Finding) -> Table:
                 *(arm.median if median else arm.mean for arm in (s.baseline, s.candidate, *s.references))
             ),
             f"{s.n:,}",
-            MISSING if s.estimate is None else f"{s.wins:,} / {s.ties:,} / {s.losses:,}",
+            MISSING if s.estimate is None else f"{s.wins:,}/{s.ties:,}/{s.losses:,}",
         ]
         for s in judged.scenarios
     ]
-    return Table([*header, "Seeds", "Wins / ties / losses"], rows, text_columns=2)
+    return Table([*header, "Seeds", "Wins/ties/losses"], rows, text_columns=2)
 
 
 def _summary(finding: Finding) -> Iterator[str]:
     judged, alpha = finding.judged, finding.round.alpha
+    if judged.reason:
+        yield _REASONS[judged.reason]
     passed = sum(scenario.verdict == "PASS" for scenario in judged.scenarios)
     met = "Before the correction, the criterion" if judged.adjusted_p is not None else "The criterion"
     yield f"{met} was met in {passed:,} of {count(len(judged.scenarios), 'scenario')}."

@@ -27,6 +27,8 @@ _COLOURS = """
 _STYLE = f"""
 .chart text{{font:13px system-ui,-apple-system,"Segoe UI",Helvetica,Arial,sans-serif}}
 .chart .bold{{font-weight:700}}.chart .small{{font-size:12px}}.chart .dashed{{stroke-dasharray:4 3}}
+.chart .narrow{{display:none}}
+@media (max-width:599px){{.chart .narrow{{display:inline}}.chart .wide{{display:none}}}}
 .chart .hollow,.chart .stroke{{stroke-width:1.5}}
 .chart .first-line,.chart .second-line{{fill:none;stroke-width:1.5;stroke-linejoin:round}}{_COLOURS % _LIGHT}
 @media screen and (prefers-color-scheme:dark){{{_COLOURS % _DARK}}}

@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import (
     BaseLoader,
     ChoiceLoader,
+    Environment,
     FileSystemLoader,
     PackageLoader,
     PrefixLoader,
@@ -14,6 +15,7 @@ from jinja2 import (
     TemplateNotFound,
     TemplateSyntaxError,
     Undefined,
+    nodes,
     pass_context,
 )
 from jinja2.runtime import Context
@@ -29,6 +31,8 @@ def fill(name: str, variables: Mapping[str, object], template_dir: Path | None =
     template_dir = template_dir and template_dir.absolute()
     environment = _environment(template_dir)
     try:
+        if template_dir is not None:
+            _check_blocks(environment, template_dir / name)
         return environment.get_template(name).render(variables)
     except Exception as error:
         # A user's template is a program and can raise anything. Without one, the fault is ours.
@@ -63,8 +67,10 @@ def _environment(template_dir: Path | None) -> ImmutableSandboxedEnvironment:
 
 @pass_context
 def _escape(context: Context, value: object) -> object:
-    if isinstance(value, Markup | Undefined) or (context.name or "").endswith(".html.j2"):
+    if isinstance(value, Markup | Undefined):
         return value
+    if (context.name or "").endswith(".html.j2"):
+        return text.printable(str(value))
     return text.markdown(str(value))
 
 
@@ -80,6 +86,22 @@ def _check_overrides(template_dir: Path, known: list[str]) -> None:
             path.read_text(encoding="utf-8-sig")
         except (OSError, UnicodeError) as error:
             raise InputError(f"{path}: cannot be read as UTF-8 text: {error}") from error
+
+
+def _check_blocks(environment: Environment, path: Path) -> None:
+    """Refuse a misspelt block, which Jinja would skip without a word."""
+    if not path.is_file():
+        return
+    tree = environment.parse(path.read_text(encoding="utf-8-sig"), path.name, str(path))
+    if nodes.Const(f"heldout/{path.name}") not in [
+        parent.template for parent in tree.find_all(nodes.Extends)
+    ]:
+        return
+    known = environment.get_template(f"heldout/{path.name}").blocks
+    for block in tree.body:
+        if isinstance(block, nodes.Block) and block.name not in known:
+            cause = f"there is no block called {block.name}; the blocks are {', '.join(known)}"
+            raise TemplateSyntaxError(cause, block.lineno, path.name, str(path))
 
 
 def _explain(error: Exception, template_dir: Path) -> str:

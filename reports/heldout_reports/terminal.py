@@ -12,7 +12,7 @@ from heldout_reports.findings import MISSING, Finding, findings_of, reason_text,
 from heldout_reports.inputs import ReportInput, RoundStatus
 from heldout_reports.numbers import MINUS, number, percent, signed
 from heldout_reports.sentences import criterion_sentence, full_stop
-from heldout_reports.text import count, listing, one_line
+from heldout_reports.text import listing, one_line
 from heldout_validation.judging import PilotAssessment, PilotScenario
 
 MOST_ROWS = 8  # per hypothesis; the report has them all
@@ -78,15 +78,20 @@ def _scenario_rows(finding: Finding) -> Iterator[list[Text]]:
     scenarios = finding.judged.scenarios
     shown = scenarios
     if len(scenarios) > MOST_ROWS:
-        failures_first = sorted(scenarios, key=lambda s: ("FAIL", "INCOMPLETE", "PASS").index(s.verdict))
-        shown = tuple(failures_first[: MOST_ROWS - 1])
+        order = ("FAIL", "INCOMPLETE", "PASS")
+        worst_first = sorted(scenarios, key=lambda s: (order.index(s.verdict), -finding.danger(s)))
+        shown = tuple(worst_first[: MOST_ROWS - 1])
     for s in shown:
         figure = finding.change(finding.decisive(s))
-        figures = [f"worst {figure}", ""] if finding.per_seed else [figure, finding.interval(s)]
+        figures = (
+            [f"worst {figure}", ""]
+            if finding.per_seed and s.worst is not None
+            else [figure, finding.interval(s)]
+        )
         yield [*map(_text, [s.scenario, f"{s.n:,}", *figures]), _verdict(f"{s.verdict} {reason_text(s)}")]
     if hidden := len(scenarios) - len(shown):
         passed = sum(s.verdict == "PASS" for s in scenarios) - sum(s.verdict == "PASS" for s in shown)
-        yield [*map(_text, [count(hidden, "more", "more"), "", "", "", f"{passed:,} of them passed"])]
+        yield [*map(_text, [f"{hidden:,} more", "", "", "", f"{passed:,} of them passed"])]
 
 
 def _pilot_row(scenario: PilotScenario, *, relative: bool) -> list[str]:
@@ -106,7 +111,7 @@ def _table(*header: str, figures: range = range(0)) -> Table:
 
 def _text(text: str, style: str = "") -> Text:
     # Scripts that read piped output know only the ASCII minus.
-    return Text(one_line(text).replace(MINUS, "-").replace(MISSING, "-"), style)
+    return Text("-" if text == MISSING else one_line(text).replace(MINUS, "-"), style)
 
 
 def _verdict(text: str) -> Text:

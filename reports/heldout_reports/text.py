@@ -72,8 +72,8 @@ def command(verb: str, file_name: str, *options: object) -> str:
 
 def spreadsheet_text(text: str) -> str:
     """A CSV cell that a spreadsheet will not run as a formula."""
-    text = one_line(text)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

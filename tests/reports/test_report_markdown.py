@@ -1,0 +1,320 @@
+import csv
+import io
+import os
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from heldout_prereg.history import Anchor, Change, Pin
+from heldout_reports import criterion_sentence, render
+from support.report_inputs import (
+    hypothesis,
+    listed,
+    make_attempt,
+    make_input,
+    make_round,
+    noisy,
+    sha,
+    wide_input,
+)
+from support.report_reading import markdown_of, section_of, sections, summary_of, tables
+
+RESULTS = "Results on held-out seeds"
+STEADY = listed(old=[100, 200, 300], new=[101, 202, 303])
+
+
+def test_the_sections_come_in_order(study):
+    assert list(sections(markdown_of(study))) == [
+        "Verdict: FAIL",
+        "What was tried",
+        "What was frozen",
+        RESULTS,
+        "Worst single seeds",
+        "Notes written after the results",
+        "Limits",
+        "How to reproduce and verify",
+        "Appendix: every pair",
+    ]
+
+
+def test_totals_are_counted(study):
+    summary = summary_of(study)
+    assert "2 of 4 hypotheses passed. H3 and H4 failed." in summary
+    assert "342 runs on 114 held-out seeds in 7 scenarios" in summary  # 5 × 20 + 8 + 6 seeds, 3 arms
+    assert "the worst of 88 pairs" in summary
+
+
+def test_the_published_incast_result():
+    round = make_round(
+        hypothesis({"within": "2%", "test": "point"}, claim="Incast is unchanged"),
+        arms={"old": {}, "new": {}, "nscc": {}},
+    )
+    report = make_input(
+        round, listed(old=[2450, 2455, 2460], new=[2450, 2530, 2610], nscc=[2381, 2382, 2383])
+    )
+    markdown = markdown_of(report)
+    assert (
+        "FAIL H1: Incast is unchanged. "
+        "With new, mean_fct changed by +3.1% in local; passing needed a change within ±2%."
+    ) in summary_of(report)
+    *_, (result,), (worst,), appendix = tables(markdown)
+    assert result == {
+        "Scenario": "local",
+        "Verdict": "FAIL refuted",
+        "Change": "+3.1%",
+        "90% interval": "−1.99% to +8.3%",  # by hand: −1.9932 and 8.2913
+        "old (baseline)": "2,455",
+        "new (candidate)": "2,530",
+        "nscc (reference)": "2,382",
+        "Seeds": "3",
+        "Wins/ties/losses": "0/1/2",
+    }
+    seed = report.current.attempt.registration.seeds["local"][2]
+    assert (worst["Seed"], worst["Change"]) == (str(seed), "+6.1%")
+    assert f"heldout explain round3.yaml --scenario local --arm new --seed {seed}\n" in markdown
+    assert [row["new (candidate)"] for row in appendix] == ["2,450", "2,530", "2,610"]
+    assert "no error control" in sections(markdown)[RESULTS]
+    assert "The point rule decides H1" in sections(markdown)["Limits"]
+
+
+def test_a_median_rule_shows_medians():
+    round = make_round(hypothesis({"improves_by": "2%", "test": "point", "summary": "median"}))
+    (row,) = tables(markdown_of(make_input(round, listed(old=[10, 20, 90], new=[9, 10, 80]))))[2]
+    assert (row["old (baseline)"], row["new (candidate)"], row["Change"]) == ("20", "10", "−50.0%")
+
+
+def test_the_summary_quotes_the_scenario_furthest_past_the_margin():
+    changes = {"fine": 0.0, "bad": 0.1, "worst": -0.3}
+    round = make_round(scenarios={name: {} for name in changes})
+    report = make_input(round, lambda s, arm, i: 100 * (i + 1) * (1 + changes[s] * (arm == "new")))
+    assert re.search(r"by −30.0% in worst \(.*\), one of 2 scenarios that failed", summary_of(report))
+
+
+def test_a_figure_next_to_its_margin_gets_more_digits():
+    round = make_round(hypothesis({"worst_seed": "2%"}), seeds=1)
+    files = render(make_input(round, listed(old=[100_000], new=[102_004])), "md")
+    assert all("+2.004%" in content and "+2.0%" not in content for content in files.values())
+
+
+def test_absolute_margins_and_higher_is_better():
+    keys = {"better": "higher", "baseline": "other"}
+    round = make_round(
+        hypothesis({"no_worse_than": {"absolute": 0.5}}, **keys), arms={"old": {}, "new": {}, "other": {}}
+    )
+    report = make_input(round, listed(old=[0, 0, 0], other=[5, 6, 7], new=[3, 4, 5]))
+    assert (
+        "With new instead of other, mean_fct changed by −2 µs in local (90% interval −2 to −2); "
+        "passing needed the whole interval above −0.5 µs."
+    ) in summary_of(report)
+
+
+def test_a_users_metric_gets_no_unit():
+    round = make_round(hypothesis({"within": {"absolute": 5}}), runner={"kind": "python"})
+    assert "µs" not in "".join(render(make_input(round, STEADY), "md").values())
+
+
+def test_an_inconclusive_result_says_how_many_seeds_are_needed(study):
+    needed = study.current.judged.hypotheses[3].seeds_needed
+    assert f"inconclusive. A new round would need about {needed} seeds per scenario." in summary_of(study)
+
+
+@pytest.mark.parametrize(
+    ("value", "headline", "sealed"),
+    [("crash", "INCOMPLETE", False), ("unfinished", "FAIL", True), (None, "FAIL", True)],
+)
+def test_a_run_without_a_result_is_named(value, headline, sealed):
+    report = make_input(make_round(), listed(old=[1, 2, 3], new=[1, value, 3]))
+    markdown = markdown_of(report)
+    seed = report.current.attempt.registration.seeds["local"][1]
+    assert str(seed) in sections(markdown)[f"Verdict: {headline}"]
+    assert [row["new (candidate)"] for row in tables(markdown)[-1]] == ["1", "–", "3"]
+    assert ("Seal (SHA-256)" in markdown) == sealed
+    assert ("1 of 6 runs has no result yet" in markdown) != sealed
+    assert not re.search(r"\b(None|nan)\b", markdown)
+
+
+def test_attempts_are_in_the_headline_and_the_history():
+    round = make_round()
+    first = make_attempt(round, listed(old=[100, 200, 300], new=[110, 220, 330]))
+    second = make_attempt(round, attempt=2, amend_reason="Fixed a bug", pins=(Pin("sim.py", sha("a"), True),))
+    third = {"attempt": 3, "amend_reason": "Undid it", "changes": (Change("alpha", "0.1", "0.05"),)}
+    found = sections(markdown_of(make_input(round, STEADY, attempt=third, earlier_attempts=[first, second])))
+    assert "frozen before, as attempts 1 (FAIL) and 2 (not run)" in found["Verdict: PASS at attempt 3"]
+    assert "Attempt 1 had the same arms and pinned files" in found["Verdict: PASS at attempt 3"]
+    for expected in (
+        "FAIL Attempt 1",
+        "+10.0%",
+        "Not run Attempt 2",
+        "Fixed a bug",
+        "Undid it",
+        "from 0.1 to 0.05",
+    ):
+        assert expected in found["What was tried"]
+    assert "not corrected for 3 attempts" in found["Limits"]
+
+
+def test_failed_rounds_and_pilots_stay():
+    earlier = make_attempt(make_round(round=2, title="Smooth more"), noisy(0.5))
+    tried = section_of(make_input(make_round(), STEADY, earlier_rounds=[earlier], pilots=4), "What was tried")
+    assert "FAIL Round 2, attempt 1: Smooth more." in tried
+    assert "4 pilots" in tried
+
+
+def test_a_clean_pass_has_no_warning():
+    assert "Note" not in summary_of(make_input(make_round(), STEADY))
+
+
+def test_retries_are_counted_per_arm():
+    report = make_input(make_round(), STEADY, attempt={"starts": lambda _, arm, i: 1 + i * (arm == "new")})
+    assert "Retries per arm: 0 for old, 3 for new." in summary_of(report)
+    assert "selects results" in section_of(report, "Limits")
+    assert "No run was retried" not in markdown_of(report)
+
+
+def test_tied_pairs_and_constant_arms_are_in_the_headline():
+    tied = make_input(make_round(), listed(old=[1, 2, 3], new=[1, 2, 3]))
+    assert "every pair is tied in local. Was a flag ignored" in summary_of(tied)
+    constant = listed(old=[2, 2, 2], new=[1, 1, 1])
+    for criterion in ({"improves_by": "1%"}, {"worst_seed": "0%"}):
+        assert "Was the seed ignored?" in summary_of(make_input(make_round(hypothesis(criterion)), constant))
+        declared = make_input(make_round(hypothesis(criterion), deterministic=True), constant)
+        assert "Was the seed ignored?" not in summary_of(declared)
+
+
+def test_under_holm_intervals_are_labelled_and_the_adjusted_p_is_shown():
+    # Differences of 1, 2 and 3 give t = 2√3 on 2 degrees of freedom: p = 0.037, and twice that is above 0.05.
+    both = [hypothesis({"improves_by": {"absolute": 0}}, id) for id in ("H1", "H2")]
+    report = make_input(make_round(*both, correction="holm"), listed(old=[10, 20, 30], new=[9, 18, 27]))
+    markdown = markdown_of(report)
+    assert "unadjusted 90% interval" in sections(markdown)["Verdict: FAIL"]
+    assert "Holm" in sections(markdown)["Verdict: FAIL"]
+    assert "90% interval (unadjusted)" in tables(markdown)[2][0]
+    assert (
+        "The p-value is 0.037. Holm's adjusted p, 0.074, is held against 0.05." in sections(markdown)[RESULTS]
+    )
+
+
+def test_worst_seed_says_what_clean_seeds_still_allow():
+    report = make_input(make_round(hypothesis({"worst_seed": "0%"}), seeds=20), noisy(-0.5))
+    assert "20 clean seeds still allow up to 14% bad ones" in section_of(report, RESULTS)
+    assert "fewer than 10 seeds" not in section_of(report, "Limits")
+
+
+def test_unwitnessed_runs():
+    report = make_input(make_round(runner={"kind": "external"}), STEADY)
+    assert "did not witness" in summary_of(report)
+    assert "The runner is external" in section_of(report, "Limits")
+    assert not re.search("heldout explain|--rerun", markdown_of(report))
+
+
+@pytest.mark.parametrize(
+    ("state", "sentence"),
+    [
+        ("no_repository", "not in a git repository"),
+        ("uncommitted", "not committed to git"),
+        ("not_before_results", "not before the results (commit 0123456789ab, 2026-02-01 08:00:00 UTC)"),
+        ("before_results", "committed before any result (commit 0123456789ab"),
+    ],
+)
+def test_the_git_anchor(state, sentence):
+    anchor = Anchor(state, "0123456789abcdef", "2026-02-01T08:00:00Z")
+    found = sections(markdown_of(make_input(make_round(), STEADY, anchor=anchor)))
+    assert sentence in found["What was frozen"]
+    assert ("no git anchor" in found["Limits"]) == (state != "before_results")
+    assert "private copies" in found["Limits"]
+
+
+def test_digest_seal_and_pins_are_printed_in_full():
+    pins = tuple(Pin(f"lib/{n}.py", sha(str(n)), True) for n in range(32))
+    report = make_input(make_round(), STEADY, attempt={"pins": pins})
+    attempt, markdown = report.current.attempt, markdown_of(report)
+    for expected in (
+        attempt.registration.digest,
+        attempt.seal.hash,
+        f"`lib/0.py`: `{sha('0')}`",
+        "2 more files",
+    ):
+        assert expected in markdown
+
+
+def test_before_any_run_the_report_is_the_registration():
+    round = make_round()
+    report = make_input(round, notes="Written early.")
+    ((name, markdown),) = render(report, "md").items()
+    found = sections(markdown)
+    assert name == "REPORT3.md"
+    assert "H1: It helps." in found["Registered, not yet run"]
+    assert criterion_sentence(round, round.hypotheses[0]) in found["What was frozen"]
+    assert report.current.attempt.registration.digest in found["What was frozen"]
+    assert not re.search("PASS|FAIL|INCOMPLETE|Results|Written early", markdown)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "demand"),
+    [
+        (
+            {"improves_by": "2%"},
+            "beat old on mean_fct (lower is better) by more than 2% of the baseline, judged",
+        ),
+        ({"improves_by": "0%"}, "beat old on mean_fct (lower is better) by any amount"),
+        (
+            {"improves_by": "2.5%", "test": "point"},
+            "by at least 2.5% of the baseline, judged by the arms' means",
+        ),
+        ({"no_worse_than": "1%"}, "not trail old on mean_fct (lower is better) by as much as 1% of"),
+        ({"no_worse_than": "0%"}, "beat old"),
+        ({"within": {"absolute": 0.25}, "test": "wilcoxon"}, "±0.25 µs, judged by the whole 90% signed-rank"),
+        ({"worst_seed": "0%"}, "not trail old on mean_fct (lower is better) on any single seed."),
+        ({"worst_seed": "5%"}, "by more than 5% of the baseline on any single seed."),
+    ],
+)
+def test_criteria_as_sentences(criterion, demand):
+    round = make_round(hypothesis(criterion))
+    sentence = criterion_sentence(round, round.hypotheses[0])
+    assert sentence.startswith("In local, new must ")
+    assert demand in sentence
+
+
+def test_past_a_thousand_pairs_the_appendix_is_a_csv():
+    assert len(tables(markdown_of(wide_input(2, 500)))[-1]) == 1000
+    report = wide_input(1, 1001)
+    files = render(report, "md")
+    assert "[pairs.csv](record/round3/report/pairs.csv)" in files["REPORT3.md"]
+    assert files["REPORT3.md"].count("\n") < 150
+    rows = csv.DictReader(io.StringIO(files["record/round3/report/pairs.csv"]))
+    attempt = report.current.attempt
+    planned = [
+        (r.seed, attempt.results[r.run_id].metrics["mean_fct"]) for r in attempt.plan if r.arm == "new"
+    ]
+    assert [(int(row["seed"]), float(row["candidate"])) for row in rows] == planned
+
+
+def test_every_linked_file_is_written(study):
+    files = render(study, "md")
+    assert re.findall(r"\]\((.*?)\)", files["REPORT3.md"]) == list(files)[1:]
+
+
+def test_the_same_input_gives_the_same_bytes_in_any_process(study):
+    program = (
+        "from support.report_inputs import *; from heldout_reports import render;"
+        "print(sha(repr([render(study_input(), form) for form in ('md', 'html', 'json')])))"
+    )
+    settings = {
+        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "PYTHONHASHSEED": "1",
+        "TZ": "NZDT-13",
+        "LC_ALL": "C",
+    }
+    other = subprocess.check_output([sys.executable, "-c", program], env=os.environ | settings, text=True)
+    assert other.strip() == sha(repr([render(study, form) for form in ("md", "html", "json")]))
+
+
+@pytest.mark.parametrize("form", ["md", "html", "json"])
+def test_line_ends_of_the_notes_change_nothing(study, form):
+    assert render(replace(study, notes="a\r\n\r\nb\r\n"), form) == render(
+        replace(study, notes="a\n\nb\n"), form
+    )

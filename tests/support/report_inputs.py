@@ -1,0 +1,150 @@
+"""Report inputs with chosen results, judged by the real rules."""
+
+import hashlib
+import random
+from dataclasses import replace
+
+from heldout_prereg.history import Anchor, Attempt, Registration, Seal
+from heldout_prereg.runs import Result, Run
+from heldout_prereg.schema import Round
+from heldout_reports import JudgedAttempt, ReportInput
+from heldout_validation.judging import judge
+
+ANCHORED = Anchor("before_results", "c0ffee" * 6 + "0123", "2026-01-31T09:35:00Z")
+
+
+def sha(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def hypothesis(criterion, id="H1", **keys):
+    return {
+        "id": id,
+        "claim": "It helps.",
+        "candidate": "new",
+        "metric": "mean_fct",
+        "criterion": criterion,
+    } | keys
+
+
+def make_round(*hypotheses, seeds=3, **keys):
+    written = {
+        "round": 3,
+        "title": "A change",
+        "limits": ["A simulation result."],
+        "arms": {"old": {"controller": "mnscc"}, "new": {"controller": "gated-cut"}},
+        "baseline": "old",
+        "scenarios": {"local": {}},
+        "seeds": seeds if isinstance(seeds, dict) else {"heldout": seeds},
+        "hypotheses": hypotheses or [hypothesis({"within": "2%"})],
+    }
+    return Round.model_validate(written | keys)
+
+
+def make_attempt(round, values=None, *, starts=None, **registered):
+    """`values(scenario, arm, place)` gives a run's metrics, "crash" or "unfinished". None: not run."""
+    seeds = {
+        name: tuple(random.Random(name).sample(range(1, 2**31), round.seed_count(name)))
+        for name in round.scenarios
+    }
+    places = [(name, arm, place) for name in seeds for arm in round.arms for place in range(len(seeds[name]))]
+    plan = tuple(Run(f"r{i}", name, arm, seeds[name][place]) for i, (name, arm, place) in enumerate(places))
+    digest = sha(f"{round.round} {registered.get('attempt')}")
+    environment = {"python": "3.11.9", "numpy": "2.1.0"}
+    registration = Registration(
+        round, 1, digest, sha("nonce"), "2026-01-31T09:30:00Z", "round3.yaml", seeds, (), 1, 1, environment
+    )
+    registration = replace(registration, **registered)
+    if values is None:
+        return JudgedAttempt(Attempt(registration, plan, {}, {}), None)
+    results = {
+        run.run_id: _result(round, run, values(*place)) for run, place in zip(plan, places, strict=True)
+    }
+    started = {run.run_id: starts(*place) if starts else 1 for run, place in zip(plan, places, strict=True)}
+    finished = all(result.final for result in results.values())
+    seal = Seal(sha(digest), "2026-01-31T10:00:00Z", {}) if finished else None
+    return JudgedAttempt(Attempt(registration, plan, results, started, seal), judge(round, plan, results))
+
+
+def _result(round, run, value):
+    if value == "crash":
+        return Result(run.run_id, "error", error="exit code 139")
+    if value == "unfinished":
+        return Result(run.run_id, "unfinished")
+    return Result(run.run_id, "ok", value if isinstance(value, dict) else dict.fromkeys(round.metrics, value))
+
+
+def make_input(round, values=None, *, anchor=ANCHORED, file_name="round3.yaml", attempt=None, **keys):
+    return ReportInput(file_name, make_attempt(round, values, **attempt or {}), anchor, **keys)
+
+
+def listed(**by_arm):
+    """The same values in every scenario, seed by seed."""
+    return lambda scenario, arm, place: by_arm[arm][place]
+
+
+def noisy(change=0.0, spread=0.02):
+    """Values near 1,000, with arm `new` off by `change`, which may be given by scenario."""
+
+    def value(scenario, arm, place):
+        effect = (change[scenario] if isinstance(change, dict) else change) if arm == "new" else 0
+        return 1000 * (1 + effect) * random.Random(f"{scenario} {arm} {place}").lognormvariate(0, spread)
+
+    return value
+
+
+def study_input(**keys):
+    """A round shaped like the congestion study's third, with made-up results: two passes and two failures."""
+    cross = {"ele16": -0.31, "ele8": -0.24, "p16": -0.37, "failed8": -0.06, "n1024": -0.32}
+    incast = {"incast-local": 0.05, "incast-spread": 0.004}
+    on_cross = {"metric": "max_fct", "scenarios": list(cross)}
+    round = make_round(
+        hypothesis({"improves_by": "2%"}, "H1", claim="Cross traffic finishes sooner.", **on_cross),
+        hypothesis({"worst_seed": "0%"}, "H2", claim="No seed loses under cross traffic.", **on_cross),
+        hypothesis({"within": "2%"}, "H3", claim="Incast is unchanged.", scenarios=list(incast)),
+        hypothesis(
+            {"within": "2%"}, "H4", claim="So is its tail", scenarios=["incast-spread"], metric="max_fct"
+        ),
+        title="Cut the window only when the median delay is at or above target",
+        aim="Marks begin at 40 KB of queue but the target is near 100 KB.",
+        arms={
+            "old": {"controller": "mnscc"},
+            "new": {"controller": "gated-cut"},
+            "nscc": {"controller": "nscc"},
+        },
+        defaults={"link_gbps": 800, "balancer": "reps"},
+        scenarios={name: {"traffic": {"pattern": "permutation", "hosts": 128}} for name in cross | incast},
+        seeds={"heldout": 20, "per_scenario": {"n1024": 8, "incast-spread": 6}},
+    )
+    return make_input(round, noisy(cross | incast, 0.015), **keys)
+
+
+def awkward_input(text):
+    """`text` in every place that a user fills."""
+    old, new = f"a{text}", f"{text}b"
+    round = make_round(
+        hypothesis({"within": "2%"}, text, claim=text, candidate=new, metric=text),
+        title=text,
+        aim=text,
+        limits=[text],
+        arms={old: {text: text}, new: {}, text: {}},
+        baseline=old,
+        defaults={"note": text},
+        scenarios={text: {"name": text}},
+    )
+    earlier = make_attempt(round, noisy())
+    amended = {"attempt": 2, "amend_reason": text}
+    return make_input(
+        round,
+        noisy(),
+        file_name=f"{text}.yaml",
+        attempt=amended,
+        earlier_attempts=[earlier],
+        earlier_rounds=[earlier],
+    )
+
+
+def wide_input(scenarios, seeds):
+    names = {f"load-{number}": -0.2 + 0.25 * number / scenarios for number in range(scenarios)}
+    round = make_round(hypothesis({"improves_by": "2%"}), seeds=seeds, scenarios={name: {} for name in names})
+    return make_input(round, noisy(names))

@@ -1,0 +1,51 @@
+"""Reads a Markdown report as a reader's page shows it, with raw HTML allowed, as on GitHub."""
+
+from markdown_it import MarkdownIt
+
+from heldout_reports import render
+
+
+def markdown_of(report, template_dir=None):
+    return render(report, "md", template_dir)["REPORT3.md"]
+
+
+def parse(markdown):
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown)
+
+
+def shown(block):
+    if block.children is None:
+        return block.content
+    return "".join(" " if part.type.endswith("break") else part.content for part in block.children)
+
+
+def sections(markdown):
+    """The visible text under each second-level heading, a line for each paragraph or cell."""
+    found, lines, blocks = {}, [], parse(markdown)
+    for place, block in enumerate(blocks):
+        if block.type == "heading_open" and block.tag == "h2" and block.level == 0:
+            lines = found[shown(blocks[place + 1])] = []
+        lines.append(shown(block))
+    return {heading: "\n".join(filter(None, lines)) for heading, lines in found.items()}
+
+
+def tables(markdown):
+    """Each table as a list of rows, each a dict by the column's heading."""
+    found = []
+    for block in parse(markdown):
+        if block.type == "table_open":
+            found.append([])
+        elif block.type == "tr_open":
+            found[-1].append([])
+        elif block.type == "inline" and block.level == 4 and found:
+            found[-1][-1].append(shown(block))
+    return [[dict(zip(rows[0], row, strict=True)) for row in rows[1:]] for rows in found]
+
+
+def summary_of(report):
+    """The headline and all that stands below it."""
+    return next(iter(sections(markdown_of(report)).values()))
+
+
+def section_of(report, heading):
+    return sections(markdown_of(report))[heading]
