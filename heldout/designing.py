@@ -6,6 +6,7 @@ from typing import Any
 
 from heldout.study import OnProgress, StrPath, take_pins
 from heldout_prereg.canonical import canonical, digest_of
+from heldout_prereg.errors import InputError
 from heldout_prereg.frozen import resolved_parameters
 from heldout_prereg.ledger import Pilot
 from heldout_prereg.matching import check_design_seeds, check_number_is_own
@@ -69,6 +70,10 @@ def pilot(
     with locked(source.folder) as record:
         _check_against_record(source, record)
         execute(runner, runs, log, jobs=jobs, scheduler=scheduler, pins=pins, on_progress=on_progress)
+        if len(log.results) < len(runs):
+            raise InputError(
+                "the pilot lost its workers before it ended, so it was not recorded; run it again"
+            )
         content = {
             "code": _code_digest(round, runner, pins),
             "parameters": resolved_parameters(round),

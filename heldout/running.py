@@ -103,7 +103,7 @@ def _conclude(source: Source, sitting: Sitting) -> RoundResult:
     registration_of(read_source(source.path), record)
     current = judged(record.view(registration, log))
     if (verdicts := current.judged) is None:
-        raise InputError(f"{source.path}: no run has been started")
+        raise InputError(f"{source.path}: the workers were lost before any run had started; run again")
     if not verdicts.missing_runs and record.is_open(registration):
         record.seal(registration, log, sealed_form(verdicts))
         current = JudgedAttempt(record.view(registration, log), verdicts)

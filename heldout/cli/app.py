@@ -6,7 +6,9 @@ import typer
 
 import heldout
 from heldout.cli import after, before, runs
+from heldout.cli.explain import explain
 from heldout.cli.output import say
+from heldout.cli.sim import sim
 
 app = typer.Typer(
     add_completion=False,
@@ -41,7 +43,9 @@ app.command()(runs.run)
 app.command()(after.report)
 app.command()(after.verify)
 app.command()(after.status)
+app.command()(explain)
 app.command()(runs.plan)
 app.command("import")(runs.import_results)
 app.command()(runs.demo)
+app.command()(sim)
 app.command()(before.schema)

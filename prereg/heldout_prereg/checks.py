@@ -49,6 +49,10 @@ def _unknown(path: KeyPath, name: str, known: Collection[str], what: str) -> Pro
 
 
 def _hypothesis(round: Round, hypothesis: Hypothesis, path: KeyPath) -> Problems:
+    for where, model in ((path, hypothesis), ((*path, "criterion"), hypothesis.criterion)):
+        for key, value in model:
+            if value is None and key in model.model_fields_set:
+                yield (*where, key), "needs a value"
     yield from _unknown((*path, "candidate"), hypothesis.candidate, round.arms, "arm")
     yield from _unknown((*path, "baseline"), round.baseline_of(hypothesis), round.arms, "arm")
     if hypothesis.candidate == round.baseline_of(hypothesis):

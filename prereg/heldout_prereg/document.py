@@ -21,6 +21,8 @@ MAX_FILE_BYTES = 1_000_000
 MAX_DEPTH = 32
 MAX_EXPANDED_SIZE = 2_000_000
 
+_BAD_ESCAPE = "an escape here is no character; type the character itself, or use single quotes"
+
 KeyPath = tuple[str | int, ...]
 
 
@@ -51,8 +53,11 @@ def located(path: Path, line: int, cause: str) -> InputError:
 
 def read_document(path: Path) -> Node:
     text = read_text(path, "hypothesis file")
+    builder = _Builder(path, text)
     try:
-        return _Builder(path, text).document()
+        return builder.document()
+    except (ValueError, OverflowError):  # the parser's own chr(), on an escape past the end of Unicode
+        raise located(path, builder.line, _BAD_ESCAPE) from None
     except MarkedYAMLError as error:
         raise _syntax_error(path, text, error) from None
     except ReaderError as error:
@@ -97,6 +102,7 @@ class _Builder:
         self._path = path
         self._text = text
         self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
+        self.line = 1  # of the latest value
         self._anchors: dict[str, Node] = {}
         self._merged_size = 0
 
@@ -119,6 +125,7 @@ class _Builder:
         return located(self._path, event.start_mark.line + 1, cause)
 
     def _node(self, event: Any, level: int) -> Node:
+        self.line = event.start_mark.line + 1
         if level > MAX_DEPTH:
             raise self._refuse(event, f"the limit for nesting is {MAX_DEPTH} levels")
         if isinstance(event, events.AliasEvent):
@@ -151,9 +158,7 @@ class _Builder:
 
     def _scalar(self, event: Any) -> Node:
         if re.search("[\0\ud800-\udfff]", event.value):
-            raise self._refuse(
-                event, "this text holds an escape that is no character; type the character itself"
-            )
+            raise self._refuse(event, _BAD_ESCAPE)
         text = unicodedata.normalize("NFC", event.value)
         plain = event.style is None and event.tag is None
         return Node(text, event.start_mark.line + 1, plain=plain, size=len(text) + 1)

@@ -23,6 +23,8 @@ def typed(node: Node, path: KeyPath, refuse: Complaint, warn: Complaint) -> obje
         return {key: typed(member, (*path, key), refuse, warn) for key, member in node.value.items()}
     if isinstance(node.value, list):
         return [typed(member, (*path, index), refuse, warn) for index, member in enumerate(node.value)]
+    if node.plain and path == ("aim",) and node.value in ("null", "~"):
+        return None
     if not node.plain or (node.value and _holds_text(path)):
         return node.value
     try:
