@@ -15,7 +15,7 @@ _ANGLE = re.compile(r"(\\.|(?<!`)(`+)(?!`).+?(?<!`)\2(?!`)|<https?://[^\s<>]*>)|
 
 def quoted(notes: str) -> Markup:
     """The notes as a block quote, whose end also ends any list or code fence that they leave open."""
-    lines = printable(notes).expandtabs(4).strip("\r\n").splitlines()
+    lines = printable(notes).expandtabs(4).lstrip("\r\n").rstrip().splitlines()
     lines = [f"> {line}" if line else ">" for line in lines]
     for number in _lines_where(_is_html, lines):
         lines[number] = _ANGLE.sub(lambda match: match[1] or "&lt;", lines[number])

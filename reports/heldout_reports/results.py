@@ -129,7 +129,12 @@ def _summary(finding: Finding) -> Iterator[str]:
         yield _REASONS[judged.reason]
     passed = sum(scenario.verdict == "PASS" for scenario in judged.scenarios)
     met = "Before the correction, the criterion" if judged.adjusted_p is not None else "The criterion"
-    yield f"{met} was met in {passed:,} of {count(len(judged.scenarios), 'scenario')}."
+    if len(judged.scenarios) > 1:
+        yield f"{met} was met in {passed:,} of {len(judged.scenarios):,} scenarios."
+    elif passed:
+        yield f"{met} was met."
+    if judged.verdict == "INCOMPLETE":
+        yield "The verdict waits for runs that have no result yet."
     if judged.p_value is not None:
         largest = "The largest p-value of a scenario" if len(judged.scenarios) > 1 else "The p-value"
         yield f"{largest} is {probability(judged.p_value, alpha)}."
