@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from heldout.designing import Checked, check, load, pilot, schema
-    from heldout.explaining import explain
+    from heldout.explaining import Explanation, explain
     from heldout.freezing import Frozen, freeze
     from heldout.overview import StudyStatus, status
     from heldout.reporting import report
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _NAMES_BY_MODULE = {
     "heldout.designing": ("Checked", "check", "load", "pilot", "schema"),
-    "heldout.explaining": ("explain",),
+    "heldout.explaining": ("Explanation", "explain"),
     "heldout.freezing": ("Frozen", "freeze"),
     "heldout.overview": ("StudyStatus", "status"),
     "heldout.reporting": ("report",),
@@ -39,8 +39,8 @@ _NAMES_BY_MODULE = {
 }
 
 __all__ = [
-    "Acks", "Checked", "Comparison", "Controller", "Flows", "Frozen", "HeldoutError", "InputError",
-    "IntegrityError", "Network", "Nscc", "PilotAssessment", "Progress", "RoundResult", "Source",
+    "Acks", "Checked", "Comparison", "Controller", "Explanation", "Flows", "Frozen", "HeldoutError",
+    "InputError", "IntegrityError", "Network", "Nscc", "PilotAssessment", "Progress", "RoundResult", "Source",
     "StudyStatus", "Verification", "check", "compare", "explain", "freeze", "import_results", "init",
     "init_demo", "load", "pilot", "plan", "report", "run", "schema", "status", "verify",
 ]  # fmt: skip

@@ -83,8 +83,10 @@ def pilot(
     return assess_pilot(round, runs, log.results)
 
 
-def pilot_warnings(record: Record, round: Round, runner: Runner, pins: PinSet) -> list[str]:
-    """What the latest pilot of the same code and parameters says about the criteria as they stand now."""
+def latest_pilot(
+    record: Record, round: Round, runner: Runner, pins: PinSet
+) -> tuple[list[Run], dict[str, Result]] | None:
+    """The runs and results of the round's latest pilot that had today's code and parameters."""
     for entry in reversed(record.ledger.of_type(Pilot, round.round)):
         stored = record.pilot(entry)
         tried = {s: {a: stored["parameters"].get(s, {}).get(a) for a in round.arms} for s in round.scenarios}
@@ -93,8 +95,8 @@ def pilot_warnings(record: Record, round: Round, runner: Runner, pins: PinSet) -
             rows = stored["results"]
             runs = [Run(row["run_id"], row["scenario"], row["arm"], row["seed"]) for row in rows]
             results = {row["run_id"]: Result(row["run_id"], row["status"], row["metrics"]) for row in rows}
-            return assess_pilot(round, runs, results).warnings
-    return []
+            return runs, results
+    return None
 
 
 def schema() -> dict[str, Any]:

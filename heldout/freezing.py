@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from heldout.designing import load, pilot_warnings
+from heldout.designing import latest_pilot, load
 from heldout.study import StrPath, environment, take_pins
 from heldout_prereg.errors import AMEND_ADVICE, InputError, IntegrityError
 from heldout_prereg.frozen import changes_since
@@ -10,7 +10,7 @@ from heldout_prereg.history import Registration
 from heldout_prereg.matching import check_design_seeds, check_number_is_own, summary
 from heldout_prereg.record import Record
 from heldout_prereg.writer import locked
-from heldout_validation.judging import RULES_VERSION
+from heldout_validation.judging import RULES_VERSION, assess_pilot
 from heldout_validation.runners import make_runner
 
 
@@ -58,7 +58,9 @@ def freeze(file: StrPath, *, amend: str | None = None) -> Frozen:
                     f"{source.path}: differs from what was frozen: {summary(changes)}; {AMEND_ADVICE}"
                 )
         check_design_seeds(source, record)
-        warnings = (*source.warnings, *runner.warnings, *pilot_warnings(record, round, runner, pins))
+        warnings = (*source.warnings, *runner.warnings)
+        if pilot := latest_pilot(record, round, runner, pins):
+            warnings += tuple(assess_pilot(round, *pilot).warnings)
         registration = record.freeze(
             source,
             pins,

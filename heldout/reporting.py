@@ -44,7 +44,7 @@ def report_input(source: Source, record: Record, current: JudgedAttempt) -> Repo
 def write_report(source: Source, shown: ReportInput, format: Format, template: Path | None = None) -> Path:
     files = {source.path.parent / name: text for name, text in render(shown, format, template).items()}
     for path, text in reversed(files.items()):  # the report last, once all that it links to is there
-        _replace(path, text)
+        replace_file(path, text)
     if format == "md":
         # An earlier attempt may have had more figures.
         for path in source.path.parent.glob(f"record/round{source.round.round}/report/*"):
@@ -53,7 +53,7 @@ def write_report(source: Source, shown: ReportInput, format: Format, template: P
     return next(iter(files))
 
 
-def _replace(path: Path, text: str) -> None:
+def replace_file(path: Path, text: str) -> None:
     """All at once, so that a full disk leaves the old file and not half of the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")

@@ -91,14 +91,15 @@ def _repeat(source: Source, attempt: Attempt, count: int, jobs: int | None, on_p
     runs, log = random.SystemRandom().sample(finished, min(count, len(finished))), MemoryLog()
     execute(runner, runs, log, jobs=jobs, on_progress=on_progress)
     for run in runs:
-        if difference := _difference(attempt.results[run.run_id], log.results[run.run_id]):
+        if differs := difference(attempt.results[run.run_id], log.results[run.run_id]):
             raise IntegrityError(
-                f"run {run.run_id} (scenario {run.scenario}, arm {run.arm}, seed {run.seed}) {difference}"
+                f"run {run.run_id} (scenario {run.scenario}, arm {run.arm}, seed {run.seed}) {differs}"
             )
     return len(runs)
 
 
-def _difference(recorded: Result, repeated: Result) -> str | None:
+def difference(recorded: Result, repeated: Result) -> str | None:
+    """How a repeat differs from the record, as the end of a sentence about the run."""
     if repeated.status != recorded.status:
         return f"is {recorded.status} in the record, but now gives: {repeated.error or repeated.status}"
     for name, was in recorded.metrics.items():

@@ -45,6 +45,8 @@ def check(file: File) -> None:
     )
     for hypothesis in round.hypotheses:
         say(f"\n{hypothesis.id}: {hypothesis.claim}\n  {checked.criteria[hypothesis.id]}")
+    if any(hypothesis.criterion.margin.relative for hypothesis in round.hypotheses):
+        say("\nA margin of 1% means 1% of the baseline's value, not one percentage point.")
     warn(checked.warnings)
 
 

@@ -50,7 +50,7 @@ def exit_code(arguments: Sequence[str]) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         with _orderly_termination():
-            code = _invoke(list(arguments))
+            code = _invoke(arguments)
             print(end="", flush=True)
             return code
     except BaseException as error:
@@ -62,7 +62,7 @@ def exit_code(arguments: Sequence[str]) -> int:
         return code
 
 
-def _invoke(arguments: list[str]) -> int:
+def _invoke(arguments: Sequence[str]) -> int:
     # Imported here, so that even a broken installation does not end with Python's own code 1.
     import typer
 
@@ -70,14 +70,14 @@ def _invoke(arguments: list[str]) -> int:
 
     command = typer.main.get_command(app)
     try:
-        with command.make_context("heldout", arguments) as context:
+        with command.make_context("heldout", list(arguments)) as context:
             return int(command.invoke(context) or ExitCode.DONE)
     except typer.Exit as ending:  # after --help or --version
         return ExitCode.FAULT if ending.exit_code == ExitCode.FAILED else ending.exit_code
     except typer.TyperException as error:
         name = arguments[0] + " " if arguments and arguments[0] in getattr(command, "commands", ()) else ""
         complain(
-            f"error: {error.format_message()} See `heldout {name}--help`." if arguments else error.message
+            f"error: {error.format_message()} (see `heldout {name}--help`)" if arguments else error.message
         )
         return ExitCode.BAD_INPUT
 

@@ -17,7 +17,7 @@ _ERROR_LINES = 8
 
 
 def run(file: File, jobs: Jobs = None, scheduler: Scheduler = None) -> ExitCode:
-    """Run what is missing of the frozen plan, judge, and write the report."""
+    """Run what is missing of the plan, judge, and write the report."""
     with progress() as on_progress:
         result = heldout.run(file, jobs=jobs, scheduler=scheduler, on_progress=on_progress)
     return _present(result)

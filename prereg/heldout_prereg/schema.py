@@ -64,12 +64,9 @@ _SeedList = Annotated[tuple[int, ...], BeforeValidator(parse_seeds), WithJsonSch
 _Parameters = Annotated[
     Parameters, BeforeValidator(_empty_if_null), WithJsonSchema({"type": ["object", "null"]})
 ]
-_Names = Annotated[
-    tuple[Name, ...], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])
-]
-_Texts = Annotated[
-    tuple[Text, ...], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])
-]
+_ONE_OR_MORE = WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}, "minItems": 1})
+_Names = Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(_listed), _ONE_OR_MORE]
+_Texts = Annotated[tuple[Text, ...], Field(min_length=1), BeforeValidator(_listed), _ONE_OR_MORE]
 
 
 class _Model(BaseModel):
