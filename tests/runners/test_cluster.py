@@ -5,6 +5,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from distributed import LocalCluster
 
@@ -41,6 +42,9 @@ def scheduler(tmp_path_factory):
         worker_dashboard_address=None,
         local_directory=tmp_path_factory.mktemp("dask"),
     ) as cluster:
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = [socket for process in family for socket in process.net_connections()]
+        assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
         yield cluster.scheduler_address
 
 

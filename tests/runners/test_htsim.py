@@ -96,6 +96,22 @@ def test_what_htsim_cannot_do_is_refused(tmp_path, scenario, cause):
         make_runner(htsim_study(tmp_path, scenario))
 
 
+def test_matrix_features_that_htsim_treats_differently_are_pointed_out(tmp_path):
+    def runner(matrix):
+        files = {"m.cm": f"Nodes 16\n{matrix}\n"}
+        return make_runner(htsim_study(tmp_path, {"traffic": {"matrix": "m.cm"}}, files))
+
+    fractional, failed = runner(
+        "Connections 1\nFailures 1\n0->15 start 0.5 size 9000\nfailure switch_type AGG switch_id 0 link_id 0"
+    ).warnings
+    assert "whole microseconds" in fractional and "failed links" in failed
+    with pytest.raises(InputError, match="never fires"):
+        runner(
+            "Connections 2\nTriggers 1\n0->1 start 0 size 9000 recv_done_trigger 1\n"
+            "1->2 trigger 1 size 9000\ntrigger id 1 oneshot"
+        )
+
+
 @needs_htsim
 def test_the_real_binary_times_a_lone_flow(tmp_path):
     files = {"one.cm": "Nodes 16\nConnections 1\n0->15 start 5 size 2000000\n"}

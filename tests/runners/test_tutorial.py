@@ -27,10 +27,10 @@ def test_the_tutorials_commands_do_what_it_says(tmp_path):
             done = subprocess.run(
                 command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
             )
-            printed[command] = done.stdout + done.stderr
-            assert done.returncode == int(code or 0), f"{command}\n{printed[command]}"
+            printed[line] = done.stdout + done.stderr
+            assert done.returncode == int(code or 0), f"{command}\n{printed[line]}"
 
-    assert re.search(r"H1.*PASS.*H2.*FAIL", printed["heldout run round1.yaml"], re.DOTALL)
-    assert "no_worse_than" in printed["heldout run wider.yaml"]
+    assert re.search(r"H1.*PASS.*H2.*FAIL", printed["heldout run round1.yaml  # exits 1"], re.DOTALL)
+    assert "no_worse_than" in printed["heldout run round1.yaml  # exits 4"]
     assert "Restock to a forecast" in (tmp_path / "REPORT2.md").read_text(encoding="utf-8")
     assert (tmp_path / "REPORT2.html").is_file()

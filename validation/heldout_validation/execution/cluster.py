@@ -80,10 +80,17 @@ class RemoteLane:
             (self._held,) = self._client.scatter(
                 [self._lane], workers=[self.worker], hash=False, timeout=POLL_S
             )
-        except (OSError, KeyError) as error:
+            self._call(LocalLane.prepare)
+        except (OSError, KeyError, WorkerLost) as error:
             self.lost = True
             raise WorkerLost from error
-        self._call(LocalLane.prepare)
+        except HeldoutError:
+            raise
+        except Exception as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(
+                f"the worker {self.worker} and its scheduler need this heldout installed; Dask says: {cause}"
+            ) from error
 
     def perform(self, runs: Sequence[Run]) -> list[Result]:
         return self._call(functools.partial(LocalLane.perform, runs=runs))

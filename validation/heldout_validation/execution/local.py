@@ -1,20 +1,15 @@
 """Carrying out runs on this machine's cores."""
 
-import os
 import resource
 from collections.abc import Callable, Sequence
 
 from heldout_prereg.runs import Run
+from heldout_validation.cores import usable_cores
 from heldout_validation.execution.dispatch import Dispatcher, Log, Progress
 from heldout_validation.execution.lane import LocalLane
 from heldout_validation.runners import Runner
 
 FILES_PER_LANE = 16
-
-
-def usable_cores() -> int:
-    """The cores that this process may use, which under Slurm or taskset are fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def execute_locally(

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from heldout_engine import METRICS, MODEL_VERSION, Scenario, format_matrix, summarise
+from heldout_engine import METRICS, MODEL_VERSION, Matrix, Scenario, format_matrix, summarise
+from heldout_engine.units import MICROSECOND, MTU
 from heldout_prereg.runs import Result, Run
 from heldout_prereg.source import Source
 from heldout_validation.runners.base import Batch, Cell, Runner, Settings, Timeout, check_metric_names
@@ -17,7 +18,6 @@ from heldout_validation.runners.command import as_text
 from heldout_validation.runners.engine import checked_scenario, flow_result
 from heldout_validation.runners.slot import Slot
 
-PACKET_BYTES = 4150
 MATRIX_FILE = "matrix.cm"
 FLAGS = {
     "link_gbps": "-linkspeed",
@@ -107,9 +107,7 @@ class HtsimRunner(Runner):
         scenario = checked_scenario(source, cell, parameters)
         if scenario.has_elephants:
             raise source.parameter_error(*cell, ("traffic", "elephants"), "uet-htsim cannot run elephants")
-        if (scenario.matrix(0).fires_when_received >= 0).any():
-            cause = "uet-htsim never fires a recv_done_trigger"
-            raise source.parameter_error(*cell, ("traffic", "matrix"), cause)
+        self._check_matrix(source, cell, scenario.matrix(0))
         flags = self._setting_flags(source, cell, parameters, scenario)
         flags += _extra_flags(source, cell, extra, parameters)
         if "-end" not in flags:
@@ -127,6 +125,17 @@ class HtsimRunner(Runner):
         self._pin([binary, *scenario.files])
         return _Setup(binary, flags, parameters, scenario.work)
 
+    def _check_matrix(self, source: Source, cell: Cell, matrix: Matrix) -> None:
+        if (matrix.fires_when_received >= 0).any():
+            cause = "uet-htsim never fires a recv_done_trigger"
+            raise source.parameter_error(*cell, ("traffic", "matrix"), cause)
+        if (matrix.start[matrix.waits_for < 0] % MICROSECOND).any():
+            self.warnings.append(
+                f"uet-htsim cuts the start times of scenario {cell[0]!r} to whole microseconds"
+            )
+        if matrix.failures:
+            self.warnings.append(f"the stock uet-htsim may abort at the failed links of scenario {cell[0]!r}")
+
     def _setting_flags(
         self, source: Source, cell: Cell, parameters: Mapping[str, Any], scenario: Scenario
     ) -> list[str]:
@@ -137,10 +146,10 @@ class HtsimRunner(Runner):
         if len(thresholds := values.keys() & {"ecn_low", "ecn_high"}) == 1:
             raise source.parameter_error(*cell, (*thresholds,), "uet-htsim needs both ecn_low and ecn_high")
         for key in (key for key in IN_PACKETS if key in values):
-            packets = max(round(values[key] / PACKET_BYTES), 0 if key in thresholds else 1)
-            if packets * PACKET_BYTES != values[key]:
+            packets = max(round(values[key] / MTU), 0 if key in thresholds else 1)
+            if packets * MTU != values[key]:
                 self.warnings.append(
-                    f"uet-htsim counts {key} in packets of {PACKET_BYTES} B: {values[key]} B is rounded "
+                    f"uet-htsim counts {key} in packets of {MTU} B: {values[key]} B is rounded "
                     f"to {packets} packets"
                 )
             values[key] = packets
