@@ -40,7 +40,9 @@ def verify(
     """Check the ledger, pins, seeds, results and verdicts."""
     with progress() as on_progress:
         found = heldout.verify(file, rerun=rerun, jobs=jobs, on_progress=on_progress)
-    pins = f"{counted(found.copied_pins, 'copied file')} as frozen"
+    pins = (
+        f"{counted(found.copied_pins, 'copied file')} as frozen" if found.copied_pins else "no copied files"
+    )
     if found.unchecked_pins:
         pins += f"; too large to have a copy, and so not checked: {', '.join(found.unchecked_pins)}"
     repeated = f"; {found.repeated_runs:,} repeated with the same result" if found.repeated_runs else ""

@@ -84,14 +84,17 @@ def read_text(path: Path, what: str) -> str:
 
 def _syntax_error(path: Path, text: str, error: MarkedYAMLError) -> InputError:
     mark = error.problem_mark or error.context_mark
-    written = text.split("\n")[mark.line : mark.line + 1] or [""]
+    # The parser often notices a fault only on the next line.
+    written = "\n".join(text.split("\n")[max(0, mark.line - 1) : mark.line + 1])
     cause = f"not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != mark.line:
         cause += f" ({error.context} that begins on line {error.context_mark.line + 1})"
-    if "\t" in written[0]:
+    if "```" in written:
+        cause += "; remove the ``` lines that came along from Markdown"
+    elif "\t" in written:
         cause += "; use spaces, not tabs"
-    elif "\u00a0" in written[0]:
-        cause += "; this line holds a no-break space, which YAML does not take for a space"
+    elif "\u00a0" in written:
+        cause += "; replace the no-break space on this line or the one before with a plain one"
     elif "mapping values are not allowed" in cause:
         cause += "; check the indentation, and quote text that holds a colon"
     return located(path, mark.line + 1, cause)

@@ -68,13 +68,8 @@ class PinWatch:
 
     def __init__(self, pins: PinSet) -> None:
         self._pins = pins
-        try:
-            entries = list(_walk(pins.folder, pins.named))
-        except InputError:
-            entries = []  # the check below explains
-        self._files = {name: (path, _signature(path)) for name, path in entries if path.is_file()}
-        self._folders = {path: _signature(path) for _, path in entries if path.is_dir()}
-        pins.check()
+        self._files = {name: (path, _signature(path)) for name, path in self._entries() if path.is_file()}
+        self._check_by_hash()
 
     def check(self) -> None:
         for name, (path, signature) in self._files.items():
@@ -83,10 +78,19 @@ class PinWatch:
                     f"the pinned file {name} was changed while runs were under way, so no later result was "
                     "kept; once it is as it was frozen, run again"
                 )
-        folders = {path: _signature(path) for path in self._folders}
-        if folders != self._folders:  # a new file, or only a new __pycache__
-            self._pins.check()
-            self._folders = folders
+        if any(_signature(path) != signature for path, signature in self._folders.items()):
+            self._check_by_hash()  # a new file, or only a new __pycache__
+
+    def _check_by_hash(self) -> None:
+        folders = {path: _signature(path) for _, path in self._entries() if path.is_dir()}
+        self._pins.check()
+        self._folders = folders
+
+    def _entries(self) -> list[tuple[str, Path]]:
+        try:
+            return list(_walk(self._pins.folder, self._pins.named))
+        except InputError:
+            return []  # the check by hash explains
 
 
 def pinned_files(folder: Path, named: Sequence[str]) -> dict[str, Path]:

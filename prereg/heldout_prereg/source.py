@@ -82,7 +82,9 @@ def read_source(path: str | PathLike[str]) -> Source:
     data = typed(document, (), refuse, warn)
     if not isinstance(data, dict):
         refuse((), "this is not a hypothesis file, which has keys such as `title`, `arms` and `hypotheses`")
-    elif type(version := data.get("format", 1)) is not int or version != 1:
+    elif type(version := data.get("format", 1)) is not int:
+        refuse(("format",), "must be the number 1, without quotes")
+    elif version != 1:
         refuse(("format",), f"this release reads format 1, not {version!r}; a later release may read it")
     try:
         round = Round.model_validate(data)

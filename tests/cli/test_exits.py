@@ -1,0 +1,121 @@
+"""Nothing but a failed hypothesis exits 1, and commands start without libraries that they do not use."""
+
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+import typer
+
+import heldout
+import heldout.designing
+from support.studies import cli, spawn
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [],
+        ["bogus"],
+        ["run"],
+        ["run", "a", "b"],
+        ["run", "a", "--jobs", "0"],
+        ["report", "a", "--format", "pdf"],
+        ["--x"],
+    ],
+)
+def test_usage_errors_exit_2(arguments):
+    ended = cli(*arguments)
+    assert ended.code == 2 and "--help" in ended.err and not ended.out
+
+
+def test_help_lists_every_command():
+    ended = cli("--help")
+    listed = [line.split()[0] for line in ended.out.split("Commands:\n")[1].split("\n\n")[0].splitlines()]
+    assert ended.code == 0
+    assert (
+        " ".join(listed)
+        == "init check pilot freeze run report verify status explain plan import demo sim schema"
+    )
+    assert cli("--version").out == f"heldout {heldout.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("error", "code"),
+    [
+        (RuntimeError("a bug"), 5),
+        (ValueError("a bug"), 5),
+        (MemoryError(), 5),
+        (SystemExit(1), 5),
+        (SystemExit(0), 5),
+        (EOFError(), 5),
+        (typer.Abort(), 5),
+        (typer.Exit(1), 5),
+        (typer.TyperException("Typer's own"), 2),
+        (PermissionError(13, "Permission denied", "record"), 2),
+        (KeyboardInterrupt(), 130),
+    ],
+)
+def test_no_trouble_exits_1(monkeypatch, error, code):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(heldout.designing, "check", fail)
+    assert cli("check", "round1.yaml").code == code
+
+
+def test_a_broken_installation_exits_5(monkeypatch):
+    monkeypatch.setitem(sys.modules, "heldout.cli.app", None)
+    assert cli("--help").code == 5
+
+
+@pytest.mark.parametrize("command", ["--help", "run"])
+def test_a_closed_pipe_is_no_failed_hypothesis(finished, command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = spawn(command, finished.file, stdout=writer)
+    os.close(writer)
+    assert (process.communicate(timeout=60)[1], process.returncode) == ("", 141)
+
+
+def test_a_terminal_gets_a_bar_on_standard_error_and_any_locale_will_do(frozen):
+    screen, terminal = pty.openpty()
+    settings = os.environ | {"TERM": "xterm", "PYTHONIOENCODING": "ascii"}
+    process = spawn("run", frozen.file, stderr=terminal, env=settings)
+    os.close(terminal)
+    shown = b""
+    with os.fdopen(screen, "rb", buffering=0) as reader, pytest.raises(OSError):
+        while chunk := reader.read(4096):
+            shown += chunk
+    out, _ = process.communicate(timeout=60)
+    assert process.returncode == 0 and b"\x1b[" in shown and b"16 of 16 runs" in shown
+    assert "PASS" in out and "\x1b" not in out
+
+
+def test_users_text_cannot_steer_the_terminal(study):
+    study.edit("It is faster.", r'"[red]It\e[2J is[/bold] faster."')
+    shown = study("check", expect=0).out + study("freeze", expect=0).out + study("run", expect=0).out
+    assert "\x1b" not in shown and shown.count("[red]It") == shown.count("is[/bold] faster") == 2
+
+
+@pytest.mark.parametrize(
+    ("code", "allowed"),
+    [
+        ("import heldout", set()),
+        ("from heldout import Controller", {"numpy"}),
+        ("from heldout.cli.exits import exit_code; assert exit_code(['--help']) == 0", set()),
+        (
+            "from heldout.cli.exits import exit_code; assert exit_code(['sim', '--matrix', 'one.cm']) == 0",
+            {"numpy"},
+        ),
+    ],
+)
+def test_heavy_libraries_are_not_loaded(tmp_path, code, allowed):
+    (tmp_path / "one.cm").write_text("Nodes 16\nConnections 1\n0->1 id 1 start 0 size 8000\n")
+    script = f"{code}\nimport sys; print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    heavy = {"numpy", "pydantic", "scipy", "matplotlib", "jinja2", "dask", "distributed", "rich", "ruamel"}
+    assert heavy & set(done.stdout.splitlines()[-1].split()) == allowed
