@@ -44,7 +44,7 @@ def _hypothesis(round: Round, hypothesis: Hypothesis, table: ResultTable, family
         samples.append(sample)
     outlook = Outlook.of(samples, family)
     power = outlook.chance([scenario.planned for scenario in assessed.scenarios])
-    chance = f"If the pilot is right, the planned seeds pass with a chance of {_chance(power)}."
+    chance = f"Going by the pilot, the planned seeds pass with a chance of {_chance(power)}."
     if rule.method == "worst_seed":
         return replace(assessed, power=power, advice=f"Each further seed makes `worst_seed` harder. {chance}")
     seeds = outlook.seed_range()

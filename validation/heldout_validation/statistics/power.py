@@ -25,9 +25,10 @@ CERTAIN = 1e4
 
 def t_power(rooms: Floats, n: Floats, alpha: float) -> Floats:
     """For the t interval to clear the bounds: exact for one bound, a close lower limit for two."""
-    from scipy.stats import nct, t
+    from scipy.special import stdtrit
+    from scipy.stats import nct
 
-    return _all_bounds(np.asarray(nct.sf(t.isf(alpha, n - 1), n - 1, rooms * np.sqrt(n))))
+    return _all_bounds(np.asarray(nct.sf(-stdtrit(n - 1, alpha), n - 1, rooms * np.sqrt(n))))
 
 
 def inside_chance(rooms: Floats) -> Floats:
