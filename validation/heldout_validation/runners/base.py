@@ -64,13 +64,18 @@ class Runner(ABC):
             for scenario in source.round.scenarios
             for arm in source.round.arms
         }
-        self.files: tuple[str, ...] = ()
+        self._files: set[str] = set()
         self.model_version: int | None = None
         self.warnings: list[str] = []
         for index, name in enumerate(settings.files):
             if not os.path.exists(self.folder / name):  # noqa: PTH110 (Path.exists raises on odd names)
                 raise source.error(("runner", "files", index), f"{name} does not exist in the study folder")
         self._pin(settings.files)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The files and folders for the freeze to pin."""
+        return tuple(sorted(self._files))
 
     def batches(self, runs: Sequence[Run], workers: int) -> list[Batch]:
         """The runs, in the order in which `workers` workers should take them."""
@@ -111,7 +116,7 @@ class Runner(ABC):
                     ) from error
 
     def _pin(self, names: Iterable[str]) -> None:
-        self.files = tuple(sorted({*self.files, *map(self._study_name, names)}))
+        self._files.update(map(self._study_name, names))
 
     def _study_name(self, name: str) -> str:
         """The path from the study folder if the file is inside it, else the path as it was written."""

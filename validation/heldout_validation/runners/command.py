@@ -103,9 +103,9 @@ class CommandRunner(Runner):
 
     def _pin_named_files(self, names: set[str]) -> None:
         files = sorted(name for name in names if os.path.isfile(self.folder / name))  # noqa: PTH113
-        inside = [
+        inside = {
             name for name in files if Path(os.path.normpath(self.folder / name)).is_relative_to(self.folder)
-        ]
+        }
         self._pin(inside)
         self.warnings += [
             f"{name} lies outside the study folder, so the freeze does not pin it"

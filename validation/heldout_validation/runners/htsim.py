@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from heldout_engine import METRICS, MODEL_VERSION, Matrix, Scenario, format_matrix, summarise
 from heldout_engine.units import MICROSECOND, MTU
 from heldout_prereg.runs import Result, Run
@@ -95,7 +93,8 @@ class HtsimRunner(Runner):
             raise slot.failure("the flows that htsim reports as started and finished do not match the matrix")
         figures: Mapping[str, Any] = {"retransmissions": output.retransmissions}
         if len(times) == flows:
-            figures = summarise(*np.array(times).T, output.retransmissions)
+            start_us, finish_us = zip(*times, strict=True)
+            figures = summarise(start_us, finish_us, output.retransmissions)
         return [flow_result(run, figures, len(times), flows)]
 
     def _setup(self, source: Source, cell: Cell, default_binary: str | None) -> _Setup:
