@@ -23,6 +23,7 @@ scenarios:
 seeds:
   design: 1-10
   heldout: 40
+  per_scenario: {hurried: 250}   # the pilot put 80% power at about 230 seeds
 
 hypotheses:
   - id: H1
