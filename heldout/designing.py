@@ -7,9 +7,9 @@ from typing import Any
 from heldout.study import OnProgress, StrPath, take_pins
 from heldout_prereg.canonical import canonical, digest_of
 from heldout_prereg.errors import InputError
-from heldout_prereg.frozen import resolved_parameters
+from heldout_prereg.frozen import changes_since, resolved_parameters
 from heldout_prereg.ledger import Pilot
-from heldout_prereg.matching import check_design_seeds, check_number_is_own
+from heldout_prereg.matching import check_design_seeds, check_number_is_own, summary
 from heldout_prereg.pins import PinSet
 from heldout_prereg.record import Record
 from heldout_prereg.runs import MemoryLog, Result, Run, result_entry
@@ -19,7 +19,7 @@ from heldout_prereg.source import Source, read_source
 from heldout_prereg.writer import locked
 from heldout_reports import criterion_sentence
 from heldout_validation.execution import execute, probe_seeds
-from heldout_validation.judging import PilotAssessment, assess_pilot, check_criteria
+from heldout_validation.judging import RULES_VERSION, PilotAssessment, assess_pilot, check_criteria
 from heldout_validation.runners import Runner, make_runner, settings_schemas
 
 
@@ -46,13 +46,18 @@ def check(file: StrPath) -> Checked:
     source = load(file)
     round, runner = source.round, make_runner(source)
     pins = take_pins(source, runner)
-    _check_against_record(source, Record(source.folder))
+    record = Record(source.folder)
+    _check_against_record(source, record)
+    warnings = [*source.warnings, *runner.warnings, *probe_seeds(runner, round)]
+    frozen = record.latest(round.round)
+    if frozen and (changes := changes_since(frozen, round, pins.hashes, runner.model_version, RULES_VERSION)):
+        warnings.append(f"this differs from what was frozen, so `run` will refuse it: {summary(changes)}")
     return Checked(
         round=round,
         runs=len(round.arms) * sum(map(round.seed_count, round.scenarios)),
         criteria={hypothesis.id: criterion_sentence(round, hypothesis) for hypothesis in round.hypotheses},
         pinned=tuple(pins.hashes),
-        warnings=(*source.warnings, *runner.warnings, *probe_seeds(runner, round)),
+        warnings=tuple(warnings),
     )
 
 

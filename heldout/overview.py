@@ -36,10 +36,7 @@ def status(folder: StrPath = ".") -> StudyStatus:
     sources, warnings = _hypothesis_files(study, {each.file for each in record.registrations})
     rows = []
     for number, registration in {each.round.round: each for each in record.registrations}.items():
-        own = [source for source in sources if source.round.round == number]
-        source = min(
-            own, key=lambda s: (s.path.name != registration.file, s.round != registration.round), default=None
-        )
+        source = _file_of(registration, sources)
         sources = [other for other in sources if other is not source]
         latest = judged(record.attempt(registration))
         state = _progress(latest.attempt) + _drift(source, registration, record)
@@ -52,6 +49,13 @@ def status(folder: StrPath = ".") -> StudyStatus:
     if not rows and not warnings:
         raise InputError(f"{study}: no hypothesis file and no record here; `heldout init DIR` starts a study")
     return StudyStatus(tuple(sorted(rows, key=lambda row: row.number)), tuple(warnings))
+
+
+def _file_of(registration: Registration, sources: list[Source]) -> Source | None:
+    """Of the files with the round's number, the one with the frozen name, or else the frozen content."""
+    own = [source for source in sources if source.round.round == registration.round.round]
+    own.sort(key=lambda source: (source.path.name != registration.file, source.round != registration.round))
+    return own[0] if own else None
 
 
 def _hypothesis_files(study: Path, frozen_names: set[str]) -> tuple[list[Source], list[str]]:

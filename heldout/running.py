@@ -74,10 +74,8 @@ def import_results(file: StrPath, results: StrPath) -> RoundResult:
             cause = "only a round frozen with `kind: external` takes imported results; use `heldout run`"
             raise source.error(("runner",), cause)
         log = sitting.log
-        new = {
-            r.run_id: r
-            for r in read_results(Path(results), sitting.registration.round, log.plan, log.results).results
-        }
+        imported = read_results(Path(results), sitting.registration.round, log.plan, log.results)
+        new = {result.run_id: result for result in imported.results}
         with sitting:
             for planned in log.plan:
                 if planned.run_id in new:

@@ -122,6 +122,12 @@ def test_changed_code_is_not_run(unfinished, change):
     assert len(unfinished.calls()) == RUNS
 
 
+def test_check_warns_of_an_edit_since_the_freeze(frozen):
+    assert not frozen("check", expect=0).err
+    frozen.edit("2%", "1%")
+    assert "improves_by changed from 2% to 1%" in frozen("check", expect=0).err
+
+
 def test_comments_a_new_place_and_crlf_change_nothing(unfinished, tmp_path):
     unfinished.edit("arms:", "# a comment\narms:")
     unfinished.edit("  light: {load: 1}\n  heavy: {load: 5}", "  heavy: {load: 5}\n  light: {load: 1}")
