@@ -53,6 +53,12 @@ def offsets(counts: Array) -> Ints:
     return bounds
 
 
+def places_in_groups(counts: Ints) -> tuple[Ints, Ints]:
+    """For groups of these sizes laid end to end: each member's group, and its place within it."""
+    group = np.arange(len(counts)).repeat(counts)
+    return group, np.arange(len(group)) - offsets(counts)[group]
+
+
 @dataclass(frozen=True, slots=True)
 class Ranks:
     """Grouped events rearranged so that every group's first event comes first, then every second one, and so on.

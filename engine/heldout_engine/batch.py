@@ -31,6 +31,9 @@ class Batch:
         self.packets = np.where(self.elephant, ELEPHANT_PACKETS, self.column("packets"))
         self.wire_bytes = np.where(self.elephant, ELEPHANT_PACKETS * MTU, self.column("wire_bytes"))
 
+        # No flow ever has more packets unacknowledged than this.
+        self.most_outstanding = np.minimum(self.packets, int(self.network.largest_window / MTU) + 1)
+
         run_keys = np.concatenate([seed_key(seed, Purpose.FLOW) for seed in seeds])
         self._keys = draw(run_keys[self.run], np.arange(self.flows) - self.run_bounds[self.run])
 

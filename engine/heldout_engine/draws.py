@@ -24,7 +24,7 @@ class Purpose(IntEnum):
 
 def draw(key: Keys, counter: Array | int) -> Keys:
     """64 random bits per key and counter (SplitMix64). The result serves as a key in turn."""
-    bits = key + np.array(counter, np.uint64, ndmin=1) * _STEP
+    bits = np.array(counter, np.uint64, ndmin=1) * _STEP + key
     bits ^= bits >> np.uint64(30)
     bits *= _FIRST
     bits ^= bits >> np.uint64(27)

@@ -27,7 +27,9 @@ def check_failures(matrix: Matrix, topology: Topology) -> None:
             )
     if not matrix.failures:
         return
-    cores = working_links(matrix, topology).reshape(topology.pods, -1, topology.tiers[2].bundle).any(axis=2)
+    cores: Bools = np.asarray(
+        working_links(matrix, topology).reshape(topology.pods, -1, topology.tiers[2].bundle).any(axis=2)
+    )
     connected = (cores @ cores.T) | np.eye(topology.pods, dtype=bool)
     cut = np.flatnonzero(
         ~connected[matrix.source // topology.pod_size, matrix.destination // topology.pod_size]

@@ -5,7 +5,7 @@ import numpy as np
 from .arrays import offsets, where
 from .batch import Batch
 from .packets import Packets
-from .units import Ints
+from .units import MTU, Bools, Ints
 
 _FIRST_ELEPHANT_ROOM = 1024
 
@@ -21,13 +21,29 @@ class Ledger:
         # n if it was the nth of its flow to arrive, else 0. An ACK for n packets covers it, gaps or not.
         self.arrival = np.zeros(bounds[-1], np.int32)
         self.copy = np.zeros(bounds[-1], np.uint8)
-        self.duplicates_possible = False  # only a timeout can send a packet that was not lost
+        self.acked_bytes = np.zeros(batch.flows, np.int64)  # per flow, as its sender knows
+        # Only a timeout can send a packet again that was not lost, so other flows skip the search for duplicates.
+        self.timed_out = np.zeros(batch.flows, bool)
+        self.any_timeouts = False
 
     def place(self, flow: Ints, seq: Ints) -> Ints:
         return self._first[flow] + seq
 
     def find(self, packets: Packets) -> Ints:
         return self.place(packets.flow, packets["seq"])
+
+    def acknowledged(self, flow: Ints, place: Ints) -> Bools:
+        """Whether an ACK that covers the packet has reached its sender."""
+        arrival = self.arrival[place].astype(np.int64)
+        covered: Bools = (arrival - 1) * MTU < self.acked_bytes[flow]
+        return covered & (arrival > 0)
+
+    def in_flight(self, packets: Packets) -> Bools:
+        """Which of these transmissions their senders still wait for."""
+        flow = packets.flow
+        place = self.place(flow, packets["seq"])
+        current: Bools = self.copy[place] == packets["copy"]
+        return current & ~self.acknowledged(flow, place)
 
     def make_room(self, flows: Ints, packets: Ints) -> None:
         """Make sure that each flow has room for so many packets."""

@@ -38,7 +38,7 @@ class Load:
         ]
 
         def per_group(values: list[Floats]) -> Floats:
-            return np.concatenate([[0.0], *values])[in_use]
+            return np.concatenate([np.zeros(1), *values]).compress(in_use)
 
         byte_times = [hop.byte_time.reshape(-1, hop.group_ports) for hop in hops]
         self._share_per_byte = per_group([1 / (step / times).sum(axis=1) for times in byte_times])
@@ -64,7 +64,10 @@ class Load:
     def _share(self, groups: Ints, sizes: Ints) -> Floats:
         weights = np.empty(groups.shape)
         weights[:] = sizes
-        return np.bincount(groups.ravel(), weights.ravel(), len(self._transit)) * self._share_per_byte
+        share: Floats = (
+            np.bincount(groups.ravel(), weights.ravel(), len(self._transit)) * self._share_per_byte
+        )
+        return share
 
     def stretch(self, hop: int) -> Floats:
         """Per port of a hop, the factor on its service time."""

@@ -33,6 +33,10 @@ class Network:
     def bdp(self) -> float:
         return self.rtt_us * self.bytes_per_us
 
+    @property
+    def largest_window(self) -> float:
+        return max(self.initial_window, 1.5 * self.bdp)
+
     @classmethod
     def derive(cls, settings: Settings, topology: Topology) -> Self:
         tiers, per_byte = topology.tiers, byte_time(settings.link_gbps)

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import group_bounds, offsets, where
+from .arrays import group_bounds, offsets, places_in_groups, where
 from .units import MTU, Bools, Floats, Ints
+
+# NumPy converts a Python number on every call, which doubles the cost of a call on a small array.
+PACKET, _NOTHING = np.array(float(MTU)), np.array(0.0)
 
 
 @dataclass(slots=True)
@@ -34,13 +37,12 @@ class Lanes:
         """
         begin = np.maximum(self.free, start)
         room = window - self.in_flight
-        packets = np.floor(room / MTU)
-        packets += room >= self.backlog
-        np.minimum(packets, np.ceil((until - begin) / self.packet_time), out=packets)
-        sent = np.minimum(np.maximum(packets, 0) * MTU, self.backlog)
+        fitting = np.floor(room / PACKET) * PACKET
+        np.putmask(fitting, room >= self.backlog, self.backlog)
+        sent = np.maximum(np.minimum(fitting, np.ceil((until - begin) / self.packet_time) * PACKET), _NOTHING)
         self.in_flight += sent
         self.backlog -= sent
-        np.add(begin, np.ceil(sent * self.packet_time / MTU), out=self.free)
+        np.add(begin, np.ceil(sent * self.packet_time / PACKET), out=self.free)
         return begin, sent
 
 
@@ -76,9 +78,8 @@ def expand(spans: Spans, lanes: Lanes, turns: tuple[Ints, Ints] | None) -> Sends
     sent = spans.sent.astype(np.int64)
     counts = (sent + (MTU - 1)) // MTU
     before = offsets(counts)
-    span = np.arange(len(counts)).repeat(counts)
+    span, within = places_in_groups(counts)
     lane = spans.lane[span]
-    within = np.arange(len(span)) - before[span]
     time = spans.begin.astype(np.int64)[span] + within * lanes.packet_time.astype(np.int64)[lane]
     within *= MTU
     size = np.minimum(sent[span] - within, MTU)
@@ -92,6 +93,11 @@ def expand(spans: Spans, lanes: Lanes, turns: tuple[Ints, Ints] | None) -> Sends
     room = (spans.window.astype(np.int64) - in_flight)[span] - within
     lane_bytes = first_total[1:] - first_total[:-1]
     return Sends(lane, time, size, room <= 2 * size, before[spans.bounds], lane_bytes, before)
+
+
+def contested(host: Ints, wanting: Bools) -> Bools:
+    """The lanes that want a NIC which another lane wants too."""
+    return wanting & (np.bincount(host, wanting)[host] > 1)
 
 
 def take_turns(

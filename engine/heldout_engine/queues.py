@@ -12,8 +12,8 @@ from .arrays import Ranks, group_starts, sort_stably, where
 from .draws import below, draw
 from .links import Hop
 from .network import Network
-from .packets import MARKED, Packets
-from .units import MTU, Array, Floats, Ints, Keys
+from .packets import MARKED, ROW, Packets
+from .units import MTU, Bools, Floats, Ints, Keys
 
 PORT_SHIFT = 46
 TIME_MASK = (1 << PORT_SHIFT) - 1
@@ -31,18 +31,13 @@ class _Line:
     service: Ints
     leave: Ints
 
-    def take(self, rows: Ints) -> "_Line":
-        return _Line(
-            *(column[rows] for column in (self.index, self.arrive, self.size, self.service, self.leave))
-        )
-
 
 class Queues:
     def __init__(self, hop: Hop, network: Network, keys: Keys, bypass: int) -> None:
         """Packets with the flag `bypass` turn downward before this hop."""
-        self._hop, self._keys, self._bypass = hop, keys, bypass
-        self._unstretched = hop.byte_time * 2**COST_BITS
-        self._cost = np.ceil(self._unstretched).astype(np.int64)
+        self.hop, self._keys, self._bypass = hop, keys, bypass
+        self._unstretched = np.ceil(hop.byte_time * 2**COST_BITS)
+        self._cost = self._unstretched.astype(np.int64)
         self._longest_service = int(hop.byte_time.max() * MTU * MAX_STRETCH) + 2
         self._capacity = hop.queue_packets.astype(np.int64)
         self._shortest_drain = int((self._capacity * (self._cost * MTU >> COST_BITS)).min())
@@ -64,48 +59,54 @@ class Queues:
         Returns the packets that leave, timed at their next stop; those that found the queue full, timed at that
         moment; and those that bypass this hop.
         """
+        lost = passing = Packets.none()
+        if self.empty:
+            return lost, lost, passing
+        self._cost = (self._unstretched * stretch).astype(np.int64)
+        if self._queued:
+            # A stretch that has just ended must not move a departure into time that is already settled.
+            service = self._cost[self._queued[self.hop.name]] * self._queued["size"] >> COST_BITS
+            np.maximum(self._queued.time, start - service, out=self._queued.time)
         packets, were_queued = Packets.join([self._queued, *self._arriving]), len(self._queued)
-        departed = lost = passing = self._queued = Packets.none()
-        self._arriving = []
-        if not packets:
-            return departed, lost, passing
         due = packets.time < end
         later = ~due
         if self._bypass:
             passes = where((packets["flags"] & self._bypass) != 0)
             due[passes] = later[passes] = False
             passing = packets.take(passes)
-        self._arriving.append(packets.take(where(later)))
+        self._arriving = [packets.take(where(later))]
 
         origin = start - self._longest_service
-        self._cost = np.ceil(self._unstretched * stretch).astype(np.int64)
         line = self._line_up(packets, where(due), origin, end)
         full = where(line.leave - line.arrive > self._shortest_drain)
-        if full.size:
-            line, lost = self._overflow(packets, line, full, were_queued)
-            lost.time += origin
+        refused = self._overflow(line, full, were_queued) if full.size else full
+        leave = (line.leave & TIME_MASK) + origin
+        going, staying = leave < end, leave >= end
+        if refused.size:
+            self._evict(packets, line, refused)
+            lost = Packets(
+                (line.arrive[refused] & TIME_MASK) + origin, packets.rows.take(line.index[refused])
+            )
+            going[refused] = staying[refused] = False
+            line.size[refused] = 0
+        self._mark(packets, line, going)
 
-        leave = line.leave & TIME_MASK
-        done = leave < end - origin
-        self._mark(packets, line, done)
-        going, staying = where(done), where(~done)
-        begun = np.minimum(leave[staying] - line.service[staying] + origin, end - 1)
-        self._queued = Packets(begun, packets.rows.take(line.index[staying]))
-        # A stretch that has just ended could otherwise move a departure into time that is already settled.
-        onward = np.maximum(leave[going] + (origin + self._hop.delay), start + self._hop.delay)
-        return Packets(onward, packets.rows.take(line.index[going])), lost, passing
+        stay, go = where(staying), where(going)
+        begun = np.minimum(leave[stay] - line.service[stay], end - 1)
+        self._queued = Packets(begun, packets.rows.take(line.index[stay]))
+        return Packets(leave[go] + self.hop.delay, packets.rows.take(line.index[go])), lost, passing
 
     def _line_up(self, packets: Packets, due: Ints, origin: int, end: int) -> _Line:
         """leave[i] = max(arrive[i], leave[i-1]) + service[i], unrolled into a sum and a running maximum."""
         time_bits = (end - origin).bit_length()
-        key = packets[self._hop.name].astype(np.int64)
+        key = packets[self.hop.name].astype(np.int64)
         key <<= time_bits
         key += packets.time
         key = key[due]
         key -= origin
         arrive, order = sort_stably(key, time_bits + len(self._cost).bit_length())
         index, port = due[order], arrive >> time_bits
-        size = packets["size"].astype(np.int64)[index]
+        size = packets["size"].copy()[index].astype(np.int64)
         service = self._cost[port]
         service *= size
         service >>= COST_BITS
@@ -121,10 +122,11 @@ class Queues:
     def _deadline(self, arrive: Ints) -> Ints:
         """A packet fits if it would leave within the drain time of a full queue."""
         port = arrive >> PORT_SHIFT
-        return arrive + self._capacity[port] * (self._cost[port] * MTU >> COST_BITS)
+        drain_time: Ints = self._capacity[port] * (self._cost[port] * MTU >> COST_BITS)
+        return arrive + drain_time
 
-    def _overflow(self, packets: Packets, line: _Line, full: Ints, were_queued: int) -> tuple[_Line, Packets]:
-        """Go through the ports that may have overflowed, arrival by arrival, and take out what does not fit."""
+    def _overflow(self, line: _Line, full: Ints, were_queued: int) -> Ints:
+        """Go through the ports that may have overflowed, arrival by arrival. Returns what does not fit."""
         first = full[group_starts(line.arrive[full] >> PORT_SHIFT)]
         last = line.arrive.searchsorted(line.arrive[first] | TIME_MASK)
         ranks = Ranks.of(first, last - first)
@@ -138,16 +140,7 @@ class Queues:
             leaving = np.add(np.maximum(earlier, arrive[rank]), service[rank], out=leave[rank])
             np.putmask(earlier, leaving <= deadline[rank], leaving)
         line.leave[ranks.order] = leave
-
-        kept = np.ones(len(line.index), bool)
-        kept[ranks.order] = leave <= deadline
-        refused = where(~kept)
-        if not refused.size:
-            return line, Packets.none()
-        self._evict(packets, line, refused)
-        return line.take(where(kept)), Packets(
-            line.arrive[refused] & TIME_MASK, packets.rows.take(line.index[refused])
-        )
+        return np.sort(ranks.order[leave > deadline])
 
     def _evict(self, packets: Packets, line: _Line, refused: Ints) -> None:
         """Half of the refused packets take the place of the newest queued one, which is then the one lost."""
@@ -166,11 +159,11 @@ class Queues:
             line.index[newest[closes]] = line.index[refused[closes]]
             line.index[refused] = victims
 
-    def _mark(self, packets: Packets, line: _Line, done: Array) -> None:
+    def _mark(self, packets: Packets, line: _Line, going: Bools) -> None:
         """Mark by the bytes queued behind a packet as it leaves."""
         depth = self._marking_depth
         # Too few packets behind most of them to matter: that takes one shifted comparison to see.
-        rows = where((line.arrive[depth:] < line.leave[:-depth]) & done[:-depth])
+        rows = where((line.arrive[depth:] < line.leave[:-depth]) & going[:-depth])
         if not rows.size:
             return
         leave, total = line.leave[rows], line.size.cumsum()
@@ -186,5 +179,5 @@ class Queues:
 
     def _luck(self, packets: Packets, index: Ints) -> Keys:
         """Random bits of these very transmissions at this hop."""
-        chosen = Packets(index, packets.rows.take(index))
-        return draw(self._keys[chosen.flow], (chosen["seq"].astype(np.int64) << 8) | chosen["copy"])
+        rows = packets.rows.take(index).view(ROW)
+        return draw(self._keys.take(rows["flow"]), rows["sent"])

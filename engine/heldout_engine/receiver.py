@@ -15,8 +15,8 @@ ACK_EVERY = 4
 class Receivers:
     """Arrays have one entry per flow and count packets.
 
-    Running counts and maxima within a flow are taken over all arrivals at once, with `flow << 32` added to keep
-    the flows apart.
+    Running counts and maxima within a flow are taken over all arrivals at once, with a
+    large offset per flow to keep the flows apart.
     """
 
     def __init__(self, batch: Batch, ledger: Ledger) -> None:
@@ -24,25 +24,29 @@ class Receivers:
         self._received = np.zeros(batch.flows, np.int64)
         self._acked = np.zeros(batch.flows, np.int64)
         self._highest = np.zeros(batch.flows, np.int64)  # the highest sequence number so far, plus 1
+        self._share_hosts = np.bincount(batch.destination).max() > 1
         self._asked = np.zeros(batch.flows, bool)  # for an ACK when the last gap closes
 
     def receive(self, packets: Packets) -> tuple[Packets, Ints]:
         """Returns the ACKs, timed as they are sent, and the places among them of those that complete a flow."""
-        packets = packets.by_flow()
+        # Packets come sorted by host, which is enough unless hosts are shared or requests are among them.
+        if self._share_hosts or self._ledger.any_timeouts:
+            packets = packets.by_flow()
         flow, seq = packets.flow, packets["seq"].astype(np.int64)
         place = self._ledger.place(flow, seq)
-        if self._ledger.duplicates_possible:
-            self._flag_duplicates(packets, place)
+        if self._ledger.any_timeouts:
+            self._flag_duplicates(packets, place, where(self._ledger.timed_out[flow]))
         flags = packets["flags"].copy()
         fresh = (flags & REDUNDANT) == 0
 
         bounds = group_bounds(flow)
         first, last = bounds[:-1], bounds[1:] - 1
-        flows, apart = flow[first], flow << 32
+        flows, lengths = flow[first], bounds[1:] - first
+        apart = (np.arange(len(flows)) << 32).repeat(lengths)
         count = fresh.astype(np.int64).cumsum()
-        count += (self._received[flows] - count[first] + fresh[first]).repeat(bounds[1:] - first)
+        count += (self._received[flows] - count[first] + fresh[first]).repeat(lengths)
         self._received[flows] = count[last]
-        kept = where(fresh) if self._ledger.duplicates_possible else slice(None)
+        kept = where(fresh) if self._ledger.any_timeouts else slice(None)
         self._ledger.arrival[place[kept]] = count[kept]
 
         forced = ((flags & (MARKED | ASKS | REDUNDANT)) != 0) | (count == 1)
@@ -61,12 +65,11 @@ class Receivers:
         answered = where(((count - latest) & (ACK_EVERY - 1)) == 0)
         return self._acknowledge(packets.take(answered), count[answered] & 0xFFFFFFFF, fresh[answered])
 
-    def _flag_duplicates(self, packets: Packets, place: Ints) -> None:
+    def _flag_duplicates(self, packets: Packets, place: Ints, suspects: Ints) -> None:
         flags = packets["flags"]
-        unseen = where((self._ledger.arrival[place] == 0) & ((flags & REDUNDANT) == 0))
-        new = np.zeros(len(place), bool)
-        new[unseen[np.unique(place[unseen], return_index=True)[1]]] = True
-        flags[~new] |= REDUNDANT
+        unseen = suspects[(self._ledger.arrival[place[suspects]] == 0) & ((flags[suspects] & REDUNDANT) == 0)]
+        flags[suspects] |= REDUNDANT
+        flags[unseen[np.unique(place[unseen], return_index=True)[1]]] ^= REDUNDANT
 
     def _close_gaps(self, flow: Ints, first: Ints, asks: Bools, gapless: Bools) -> Ints:
         """For each open request, the flow's next arrival that leaves no gap. Requests without one stay open."""
@@ -79,7 +82,7 @@ class Receivers:
         closer = closing.take(closing.searchsorted(asking), mode="clip")
         found = (flow[closer] == flow[asking]) & (closer >= asking)
         self._asked[flow[asking[~found]]] = True
-        return closer[found]
+        return closer.compress(found)
 
     def _acknowledge(self, acks: Packets, count: Ints, fresh: Bools) -> tuple[Packets, Ints]:
         """Fill in the bytes since each flow's previous ACK."""

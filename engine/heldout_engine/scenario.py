@@ -92,7 +92,7 @@ class Scenario:
     @cached_property
     def _packets_under_way(self) -> int:
         """About the most packets that one run has in the network at once."""
-        window = max(self.network.initial_window, 1.5 * self.network.bdp) / MTU
+        window = self.network.largest_window / MTU
         senders = np.count_nonzero(np.bincount(self._sample.source))
         return 1 + int(senders * window if self.has_elephants else min(senders * window, self.work))
 

@@ -12,11 +12,12 @@ from .draws import Purpose, below, draw
 from .ledger import Ledger
 from .links import Hop
 from .load import Load
-from .nic import Lanes, Sends, Spans, expand, take_turns
+from .nic import Lanes, Sends, Spans, contested, expand, take_turns
 from .packets import ASKS, LAST_HOP, MARKED, REDUNDANT, TRIMMED, Packets
-from .recovery import Recovery
+from .resends import Resends
 from .routing import Router
 from .schedule import Schedule
+from .timers import Timers
 from .units import HEADER, MICROSECOND, MTU, NEVER, Floats, Ints, byte_time
 from .windows import Events, Windows
 
@@ -41,7 +42,8 @@ class Senders:
         self._router = Router(batch, hops)
         self._balancer = BALANCERS[batch.settings.balancer](batch)
         self.windows = Windows(batch, choice)
-        self.recovery = Recovery(batch, ledger, step)
+        self.timers = Timers(batch, ledger, step)
+        self._resends = Resends(batch, ledger)
         self.observer: Observer | None = None
 
         self._packet_time = MTU * byte_time(min(batch.settings.link_gbps, self._link.gbps))
@@ -56,26 +58,24 @@ class Senders:
         self._any_elephants = bool(batch.elephant.any())
         self.retransmissions = np.zeros(batch.flows, np.int64)
 
-    def time_out(self, now: int) -> Packets:
+    def time_out(self, flows: Ints, now: int) -> Packets:
         """Queue again what is overdue. Returns the requests of flows that have no room to resend it."""
-        if self._ledger.duplicates_possible and self.recovery.any_waiting:
-            withdrawn = self.recovery.withdraw_acknowledged(self._schedule.finish, now)
+        if self._ledger.any_timeouts:
+            withdrawn = self._resends.withdraw(flows[self._ledger.timed_out[flows]])
             np.add.at(self._in_flight, withdrawn, MTU)
             np.subtract.at(self._backlog, withdrawn, MTU)
-        if self.recovery.next_timer > now:
-            return Packets.none()
-        expired = self.recovery.expired(now, self._schedule.finish)
+        expired = self.timers.expired(now, self._schedule.finish)
         if not expired:
             return expired
-        self._ledger.duplicates_possible = True
         first = group_bounds(expired["flow"])[:-1]
         flows, lost = expired.flow[first], np.add.reduceat(expired["size"].astype(float), first)
+        self._ledger.timed_out[flows] = self._ledger.any_timeouts = True
         window = self.windows.window[flows] = np.maximum(self.windows.window[flows] - lost, MTU)
         self._in_flight[flows] -= lost
         self._backlog[flows] += lost
         rested = now - self._last_request[flows] >= self._batch.network.rtt_us * MICROSECOND
-        stuck = flows[(window < self._in_flight[flows] + lost) & ~self.recovery.is_waiting(flows) & rested]
-        self.recovery.declare_lost(expired, 0)
+        stuck = flows[(window < self._in_flight[flows] + lost) & ~(self._resends.waiting[flows] > 0) & rested]
+        self._resends.add(expired)
         self._balancer.time_out(flows, now)
 
         self._last_request[stuck] = now
@@ -95,36 +95,35 @@ class Senders:
 
         nacks = where(events.nack)
         nack_lane = spans.lane[events.span[nacks]]
-        lost = np.bincount(nack_lane, events.size[nacks], len(flows))
+        lost = np.bincount(nack_lane, events.size[nacks], len(flows)).astype(float)
         sends = expand(spans, lanes, self._share_nics(flows, events, spans, lanes, lost))
         settled = spans.settled[spans.bounds[1:] - 1]
         self._in_flight[flows] = lanes.in_flight + (sends.lane_bytes - settled)
         self._backlog[flows] = lanes.backlog + lost - sends.lane_bytes
-        self.recovery.acked_bytes[flows] += settled - lost.astype(np.int64)
+        self._ledger.acked_bytes[flows] += settled - lost.astype(np.int64)
         self._occupy_nics(flows, sends, packet_time)
         answers = spans.bounds[1:] - spans.bounds[:-1] - 1
         self._load.update(flows, sends.lane_bytes, answers, np.bincount(nack_lane, minlength=len(flows)))
 
         next_send = sends.before_span[events.span]
         if nacks.size:
-            self.recovery.declare_lost(feedback.take(nacks), next_send[nacks])
+            self._resends.add(feedback.take(nacks), next_send[nacks])
         entropy = self._balancer.choose(
             Picks(flows, sends.lane, sends.bounds, start),
             _reports(feedback, spans.lane[events.span], next_send),
         )
         packets = self._build(flows, sends, entropy)
         if packets:
-            self.recovery.watch(packets, start)
+            self.timers.watch(packets, start)
         return packets
 
     def _current(self, feedback: Packets, start: int) -> Packets:
         """Sort feedback by flow. Drop what comes after a flow's end, or NACKs a copy that has timed out."""
-        if self._ledger.duplicates_possible or self._any_elephants:
-            wanted = self._schedule.finish[feedback.flow] >= start
+        wanted = self._schedule.finish[feedback.flow] >= start
+        if self._ledger.any_timeouts:
             nacks = where((feedback["flags"] & TRIMMED) != 0)
-            wanted[nacks] &= self.recovery.in_flight(feedback.take(nacks))
-            feedback = feedback.take(where(wanted))
-        return feedback.by_flow()
+            wanted[nacks] &= self._ledger.in_flight(feedback.take(nacks))
+        return (feedback if wanted.all() else feedback.take(where(wanted))).by_flow()
 
     def _lay_out(self, flows: Ints, feedback: Packets, start: int, end: int) -> tuple[Events, Spans]:
         flow, flags = feedback.flow, feedback["flags"].copy()
@@ -138,7 +137,7 @@ class Senders:
         nack = (flags & TRIMMED) != 0
         # The sender can tell a first copy from a second, but not a second from a third.
         timed = nack | (((flags & REDUNDANT) == 0) & (feedback["copy"] <= 1))
-        if self._ledger.duplicates_possible:
+        if self._ledger.any_timeouts:
             timed &= self._ledger.copy[self._ledger.find(feedback)] == feedback["copy"]
         size, marked = feedback["size"].astype(np.int64), (flags & (MARKED | TRIMMED)) == MARKED
         events = Events(flow, span, size, feedback.time - feedback["sent"], timed, nack, marked)
@@ -167,8 +166,8 @@ class Senders:
         self, flows: Ints, events: Events, spans: Spans, lanes: Lanes, lost: Floats
     ) -> tuple[Ints, Ints] | None:
         """Redo the sends of hosts with more than one flow that has something to send."""
-        host, wanting = self._batch.source[flows], lanes.backlog + lost > 0
-        sharing = wanting & (np.bincount(host, wanting)[host] > 1)
+        host = self._batch.source[flows]
+        sharing = contested(host, lanes.backlog + lost > 0)
         if not np.count_nonzero(sharing):
             return None
         requeued = np.zeros(len(spans.lane))
@@ -193,17 +192,16 @@ class Senders:
         packets = self._router.routed(flow, sends.time + on_wire + self._link.delay, entropy)
 
         # New packets take the sequence numbers in turn, around the retransmissions.
-        number, again = np.arange(len(flow) + 1), np.empty(0, np.int64)
-        if self.recovery.any_waiting:
-            again, resent = self.recovery.resend(sends, flows)
-            number[1:] -= np.bincount(again, minlength=len(flow)).cumsum()
+        again, resent = self._resends.serve(flows, sends.bounds)
+        new = np.ones(len(flow), np.int64)
+        new[again] = 0
+        number = offsets(new)
         before, next_seq = number[sends.bounds], self._next_seq[flows]
         seq = number[:-1] + (next_seq - before[:-1])[sends.lane]
         self._next_seq[flows] = reached = np.minimum(next_seq + before[1:] - before[:-1], total)
         if self._any_elephants:
             self._ledger.make_room(flows, reached)
-        if again.size:
-            seq[again] = resent
+        seq[again] = resent
         # The last packet asks for an ACK. If it is short, every short send is a copy of it.
         last_seq = (total - 1)[sends.lane]
         ends = where(seq >= last_seq)

@@ -4,7 +4,7 @@ Nothing that a sender does can come back to it sooner than four host-link latenc
 to a neighbour, and the same way back. So time advances in steps of that length, and within a step each phase
 handles all its events at once, with exact times:
 
-1. Timers fire, and flows start.
+1. Flows start, and timers fire.
 2. Senders take in the step's ACKs and NACKs, and send.
 3. The queues settle, hop by hop, to one latency past the step's end.
 4. Receivers answer what arrives up to two latencies past it. Those answers reach the senders in later steps.
@@ -71,18 +71,21 @@ class Simulation:
         self._feedback = Packets.none()
 
     def run(self) -> None:
+        # Freeing a large block teaches glibc's malloc to keep its memory. Otherwise it hands each step's
+        # arrays back to the kernel, and faults them in again.
+        np.empty(30_000_000, np.uint8)
         now = 0
         while now < self._limit and not self.schedule.done:
             busy = self._advance(now, now + self._step)
             now += self._step
             if not (busy or self._feedback or self._requests) and self.fabric.empty:
-                wake = min(self.schedule.next_start, self.senders.recovery.next_timer)
+                wake = min(self.schedule.next_start, self.senders.timers.next_timer)
                 now = max(now, wake - wake % self._step)
 
     def _advance(self, start: int, end: int) -> bool:
         """One step. Returns whether any sender heard or sent anything."""
-        requests = Packets.join([self._requests, self.senders.time_out(start)])
         flows = self.schedule.running(start, end)
+        requests = Packets.join([self._requests, self.senders.time_out(flows, start)])
 
         feedback, pending = self._feedback.split(end)
         sent = self.senders.send(flows, feedback, start, end)

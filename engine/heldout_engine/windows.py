@@ -8,8 +8,8 @@ from .arrays import Ranks, group_bounds, where
 from .batch import Batch
 from .controllers import Acks, ControllerChoice, Flows
 from .errors import EngineError
-from .nic import Lanes, Spans
-from .units import MICROSECOND, MTU, Bools, Floats, Ints
+from .nic import PACKET, Lanes, Spans
+from .units import MICROSECOND, MTU, Array, Bools, Floats, Ints
 
 DELAY_WEIGHT = 0.0125
 
@@ -25,6 +25,12 @@ class Events:
     timed: Bools  # the RTT is that of a known transmission
     nack: Bools
     marked: Bools
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 class Windows:
@@ -58,34 +64,29 @@ class Windows:
         trimmed = where(nack)
         sample[trimmed], delay[trimmed] = self._network.rtt_us, 0
         weight = DELAY_WEIGHT * ~untimed
+        sample *= weight
+        memory = 1 - weight
 
         state = {name: column.take(flows, axis=0) for name, column in self._state.items()}
         averages = self._average_delay[flows]
         window, begin, sent = np.empty((3, len(order)))
+        shown = [_read_only(column) for column in (time, new, lost, nack, marked, delay, base_us, ceiling)]
+        shown_flows, present = (_read_only(averages), _read_only(lanes.in_flight)), None
         with self._choice.blamed():
             for rows, rank in ranks.steps:
-                here, average = lanes[rows], averages[rows]
-                average += weight[rank] * (sample[rank] - average)
+                if rows != present:
+                    present, here, average = rows, lanes[rows], averages[rows]
+                    current = Flows({name: column[rows] for name, column in state.items()})
+                    of_flows = [column[rows] for column in shown_flows]
+                average *= memory[rank]
+                average += sample[rank]
                 np.putmask(delay[rank], untimed[rank], average)
                 here.in_flight -= size[rank]
                 here.backlog += lost[rank]
-                current = Flows({name: column[rows] for name, column in state.items()})
-                self._controller.update(
-                    current,
-                    Acks(
-                        time[rank],
-                        new[rank],
-                        lost[rank],
-                        nack[rank],
-                        marked[rank],
-                        delay[rank],
-                        average,
-                        base_us[rank],
-                        ceiling[rank],
-                        here.in_flight,
-                    ),
-                )
-                window[rank] = np.minimum(np.maximum(current.window, MTU), ceiling[rank], out=current.window)
+                acks = Acks(*[column[rank] for column in shown], *of_flows)
+                self._controller.update(current, acks)
+                np.maximum(current.window, PACKET, out=current.window)
+                window[rank] = np.minimum(current.window, acks.max_window, out=current.window)
                 begin[rank], sent[rank] = here.burst(current.window, start[rank], until[rank])
         if np.isnan(window.sum()):
             raise EngineError(f"{self._choice.kind.__name__} set a window to NaN", ("controller",))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..arrays import offsets, where
-from ..units import MTU, Ints
+from ..units import Ints
 from .base import Picks, Reports
 from .bitmap import Bitmap
 from .recycler import NONE_LEFT, Recycler
@@ -17,8 +17,7 @@ class Mixed(Bitmap):
     def __init__(self, batch: "Batch") -> None:
         super().__init__(batch)
         # Each send uses a value up, so no more can pile up than were ever in flight at once.
-        window = max(batch.network.initial_window, 1.5 * batch.network.bdp) / MTU
-        self._recycler = Recycler(batch.flows, 1 << int(min(window + 1, batch.packets.max())).bit_length())
+        self._recycler = Recycler(batch.flows, 1 << int(batch.most_outstanding.max()).bit_length())
 
     def choose(self, picks: Picks, reports: Reports) -> Ints:
         chosen = self._recycler.recycle(picks, reports)

@@ -17,9 +17,9 @@ class Acks:
     nack: Bools
     marked: Bools  # False for a NACK
     delay_us: Floats  # RTT less base RTT; the average delay where the packet cannot be timed; 0 for a NACK
-    average_delay_us: Floats
     base_rtt_us: Floats
     max_window: Floats
+    average_delay_us: Floats
     in_flight: Floats  # without the bytes that this ACK or NACK settles
 
 
@@ -38,9 +38,8 @@ class Flows:
         raise AttributeError(f"flows have no {name!r}; declare it in the controller's state()")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        array = getattr(self, name)
-        if value is not array:
-            array[...] = value
+        if value is not self.__dict__.get(name, self):
+            getattr(self, name)[...] = value
 
 
 class Controller:

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..network import Network
-from ..units import Bools, Floats
+from ..units import Bools, Floats, Ints
 from .base import Acks, Controller, Flows
 
 # NSCC's gains are stated for 100 Gb/s and 12 µs, and scale with the network.
 REFERENCE_BDP = 150_000
 REFERENCE_RTT_US = 12
-IDLE_DELAY_US = 1
+IDLE_DELAY_US = np.array(1.0)
+_ZERO = np.array(0.0)
 
 
 class Nscc(Controller):
@@ -22,10 +23,13 @@ class Nscc(Controller):
     def __init__(self, network: Network) -> None:
         super().__init__(network)
         scale = network.bdp / REFERENCE_BDP
-        self._proportional_gain = 4 * network.payload_size * scale / REFERENCE_RTT_US
-        self._fair_gain = 5 * network.payload_size * scale
-        self._fast_gain = 0.25 * scale
-        self._eta = 0.15 * network.payload_size * scale
+        # As arrays, which NumPy need not convert on every call.
+        self._target = np.array(network.target_delay_us, float)
+        self._proportional_gain = np.array(4 * network.payload_size * scale / REFERENCE_RTT_US)
+        self._fair_gain = np.array(5 * network.payload_size * scale)
+        self._fast_gain = np.array(0.25 * scale)
+        self._eta = np.array(0.15 * network.payload_size * scale)
+        self._adjust_bytes = np.array(8.0 * network.packet_size)
 
     def state(self) -> dict[str, Any]:
         return {
@@ -49,33 +53,39 @@ class Nscc(Controller):
         return acks.delay_us
 
     def react(self, flows: Flows, acks: Acks, delay: Floats) -> None:
-        congested = acks.marked | acks.nack
-        heeded = ~self._quick_adapt(flows, acks, delay, congested)
-        late = delay >= self.network.target_delay_us
-        self._increase(flows, acks, delay, late, heeded & ~congested)
-        self.decrease(flows, acks, heeded & acks.marked & late)
-        flows.window -= acks.lost_bytes * heeded
-        self._adjust(flows, acks, heeded & ~acks.nack)
+        late = delay >= self._target
+        nacks = np.count_nonzero(acks.nack)
+        if nacks:
+            flows.nacked |= acks.nack
+            flows.stale_bytes -= acks.lost_bytes
+        heeded = ~self._quick_adapt(flows, acks, delay)
+        if nacks:
+            flows.window -= acks.lost_bytes * heeded
+            heeded &= ~acks.nack
+        marked = heeded & acks.marked
+        unmarked = heeded ^ marked
+        if np.count_nonzero(unmarked):
+            self._increase(flows, acks, delay, late, unmarked)
+        self.decrease(flows, acks, marked & late)
+        self._adjust(flows, acks, heeded)
 
-    def _quick_adapt(self, flows: Flows, acks: Acks, delay: Floats, congested: Bools) -> Bools:
+    def _quick_adapt(self, flows: Flows, acks: Acks, delay: Floats) -> Bools:
         """Drop a starved flow's window to what it achieved. Returns where the feedback does no more."""
         flows.period_bytes += acks.new_bytes
-        flows.stale_bytes -= acks.new_bytes + acks.lost_bytes
-        flows.nacked |= acks.nack
-        spent: Bools = congested & (flows.stale_bytes > 0)
+        flows.stale_bytes -= acks.new_bytes
+        spent: Bools = (acks.marked | acks.nack) & (flows.stale_bytes > _ZERO)
         closing = ((acks.time_us > flows.period_end) & ~spent).nonzero()[0]
         if closing.size:
-            target = self.network.target_delay_us
-            alarmed = flows.nacked[closing] | (delay[closing] > 4 * target)
-            starved = flows.period_bytes[closing] < acks.max_window[closing] / 8
-            adapting = closing[alarmed & starved & (flows.period_end[closing] > 0)]
+            starved = closing[flows.period_bytes[closing] < acks.max_window[closing] / 8]
+            alarmed = flows.nacked[starved] | (delay[starved] > 4 * self.network.target_delay_us)
+            adapting = starved[alarmed & (flows.period_end[starved] > _ZERO)]
             if adapting.size:
                 flows.window[adapting] = np.maximum(flows.period_bytes[adapting], self.network.packet_size)
                 flows.stale_bytes[adapting] = acks.in_flight[adapting] + acks.lost_bytes[adapting]
                 flows.nacked[adapting] = False
                 spent[adapting] = True
             flows.period_bytes[closing] = 0
-            flows.period_end[closing] = acks.time_us[closing] + acks.base_rtt_us[closing] + target
+            flows.period_end[closing] = acks.time_us[closing] + acks.base_rtt_us[closing] + self._target
         flows.credit_bytes += acks.new_bytes
         if np.count_nonzero(spent):
             flows.credit[spent] = flows.credit_bytes[spent] = 0
@@ -84,18 +94,18 @@ class Nscc(Controller):
     def _increase(self, flows: Flows, acks: Acks, delay: Floats, late: Bools, unmarked: Bools) -> None:
         early = unmarked & ~late
         idle = early & (delay < IDLE_DELAY_US)
-        unbroken = idle | ~early
-        flows.idle_bytes += acks.new_bytes * idle
-        flows.idle_bytes *= unbroken
-        fast = idle & (flows.fast | (flows.idle_bytes > flows.window))
-        flows.fast &= unbroken
-        if np.count_nonzero(fast):
-            flows.fast |= fast
-            grown = flows.window + self._fast_gain * acks.new_bytes
-            np.putmask(flows.window, fast, np.minimum(grown, acks.max_window))
-        gain = self._proportional_gain * (self.network.target_delay_us - delay)
+        self.end_fast_increase(flows, (early ^ idle).nonzero()[0])
+        rows = idle.nonzero()[0]
+        if rows.size:
+            idle_bytes = flows.idle_bytes[rows] = flows.idle_bytes[rows] + acks.new_bytes[rows]
+            rows = rows[flows.fast[rows] | (idle_bytes > flows.window[rows])]
+        if rows.size:
+            flows.fast[rows], unmarked[rows] = True, False
+            grown = flows.window[rows] + self._fast_gain * acks.new_bytes[rows]
+            flows.window[rows] = np.minimum(grown, acks.max_window[rows])
+        gain = self._proportional_gain * (self._target - delay)
         np.putmask(gain, late, self._fair_gain)
-        flows.credit += gain * acks.new_bytes * (unmarked ^ fast)
+        flows.credit += gain * acks.new_bytes * unmarked
 
     def decrease(self, flows: Flows, acks: Acks, where: Bools) -> None:
         """Answer marked ACKs whose delay is at or above target."""
@@ -103,7 +113,7 @@ class Nscc(Controller):
         if not rows.size:
             return
         self.end_fast_increase(flows, rows)
-        target = self.network.target_delay_us
+        target = self._target
         rested = acks.time_us[rows] - flows.decreased_at[rows] > acks.base_rtt_us[rows]
         rows = rows[rested & (acks.average_delay_us[rows] > target)]
         if rows.size:
@@ -113,14 +123,14 @@ class Nscc(Controller):
             flows.decreased_at[rows] = acks.time_us[rows]
 
     @staticmethod
-    def end_fast_increase(flows: Flows, rows: Any) -> None:
+    def end_fast_increase(flows: Flows, rows: Ints) -> None:
         flows.fast[rows] = False
         flows.idle_bytes[rows] = 0
 
     def _adjust(self, flows: Flows, acks: Acks, where: Bools) -> None:
         """Pay out the credit every 8 packets, and add η once per network RTT."""
         timed = acks.time_us > flows.eta_due
-        rows = (where & (timed | (flows.credit_bytes > 8 * self.network.packet_size))).nonzero()[0]
+        rows = (where & (timed | (flows.credit_bytes > self._adjust_bytes))).nonzero()[0]
         if rows.size:
             window, timed = flows.window[rows], timed[rows]
             flows.window[rows] = window + flows.credit[rows] / window + self._eta * timed

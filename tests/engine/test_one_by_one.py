@@ -1,0 +1,284 @@
+"""The array code against the same rules applied to one event at a time."""
+
+import random
+import statistics
+from collections import deque
+
+import numpy as np
+import pytest
+from support.scenarios import from_lines, from_pattern
+
+from heldout_engine import Acks, Flows
+from heldout_engine.arrays import offsets, sort_stably
+from heldout_engine.balancers import BALANCERS, Picks, Reports
+from heldout_engine.batch import Batch
+from heldout_engine.ledger import Ledger
+from heldout_engine.links import build_hops
+from heldout_engine.packets import ASKS, MARKED, OPAQUE, Packets
+from heldout_engine.queues import Queues
+from heldout_engine.receiver import Receivers
+
+MTU = 4150
+
+
+def packets_of(time, **fields):
+    packets = Packets(np.array(time, np.int64), np.zeros(len(time), OPAQUE))
+    for name, values in fields.items():
+        packets[name] = np.array(values)
+    return packets
+
+
+@pytest.mark.parametrize("bits", [8, 62])
+def test_sorting_is_stable_with_and_without_room_for_the_place(bits):
+    keys = [random.Random(place).randrange(4) << (bits - 2) for place in range(100)]
+    ordered, order = sort_stably(np.array(keys), bits)
+    assert order.tolist() == sorted(range(100), key=keys.__getitem__)
+    assert ordered.tolist() == sorted(keys)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_queues(seed):
+    luck = random.Random(seed)
+    batch = Batch(from_pattern("permutation", queue=6 * MTU, ecn_low=9000, ecn_high=9000), [1])
+    queues = Queues(build_hops(batch)[-1], batch.network, batch.keys(1), bypass=0)
+    arrivals = sorted(
+        (luck.randrange(20_000_000), luck.randrange(3), luck.choice([MTU, MTU, MTU, 100, 3000]))
+        for _ in range(260)
+    )
+    time, port, size = zip(*arrivals, strict=True)
+    queues.add(packets_of(time, rack_down=port, size=size, seq=range(len(time))))
+    settled = [
+        queues.settle(start, start + 4_000_000, np.ones(16)) for start in range(0, 28_000_000, 4_000_000)
+    ]
+    left, lost = (Packets.join([step[part] for step in settled]) for part in (0, 1))
+
+    accepted, refused = {0: [], 1: [], 2: []}, []
+    for now, port, size in arrivals:
+        leave = max([now, *(leave for _, leave, _ in accepted[port])]) + 80 * size
+        if leave - now > 6 * MTU * 80:
+            refused.append((now, port, size))
+        else:
+            accepted[port].append((now, leave, size))
+    expected = [
+        (
+            leave + 1_000_000,
+            port,
+            size,
+            sum(size for come, _, size in line[place + 1 :] if come < leave) > 9000,
+        )
+        for port, line in accepted.items()
+        for place, (_, leave, size) in enumerate(line)
+    ]
+    assert sorted(
+        zip(left.time, left["rack_down"], left["size"], left["flags"] == MARKED, strict=True)
+    ) == sorted(expected)
+    assert sorted(zip(lost.time, lost["rack_down"], lost["size"], strict=True)) == refused
+    assert sorted([*left["seq"], *lost["seq"]]) == list(range(len(arrivals)))
+    evicted = sum(time[seq] != when for seq, when in zip(lost["seq"], lost.time, strict=True))
+    assert 0 < evicted < len(refused)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_receivers(tmp_path, seed):
+    luck = random.Random(seed)
+    batch = Batch(
+        from_lines(tmp_path, *(f"{host}->0 start 0 size {60 * 4086 - 500}" for host in (1, 2))), [1]
+    )
+    ledger = Ledger(batch)
+    ledger.timed_out[:] = ledger.any_timeouts = True
+    receivers = Receivers(batch, ledger)
+    arrivals = [(flow, seq) for flow in (0, 1) for seq in [*range(60), *luck.sample(range(60), 5)]]
+    arrivals.sort(key=lambda arrival: arrival[1] + luck.uniform(0, 3))
+
+    seen, unacked, asked, expected, rows = [set(), set()], [0, 0], [False, False], [], []
+    for time, (flow, seq) in enumerate(arrivals):
+        size, marked, asks = MTU - 500 * (seq == 59), luck.random() < 0.1, seq == 59 or luck.random() < 0.1
+        rows.append((time, flow, seq, size, MARKED * marked | ASKS * asks))
+        answer = marked or asks or not seen[flow] or seq in seen[flow]
+        if seq not in seen[flow]:
+            seen[flow].add(seq)
+            unacked[flow] += size
+            asked[flow] |= asks
+            if asked[flow] and seen[flow] == set(range(len(seen[flow]))):
+                answer, asked[flow] = True, False
+        if answer or unacked[flow] >= 16384:
+            expected.append((time, flow, unacked[flow]))
+            unacked[flow] = 0
+
+    acks = []
+    for first in range(0, len(rows), 13):
+        time, flow, seq, size, flags = zip(*rows[first : first + 13], strict=True)
+        answers, _ = receivers.receive(packets_of(time, flow=flow, seq=seq, size=size, flags=flags))
+        acks += zip(answers.time, answers["flow"], answers["size"], strict=True)
+    assert sorted(acks) == expected
+
+
+class OneFlowsBalancer:
+    """Takes only the order of the values from the engine, since that is drawn at random."""
+
+    def __init__(self, name, in_turn):
+        self.name, self.in_turn, self.counter = name, in_turn, 0
+        self.good, self.penalty = deque(maxlen=8 if name == "reps" else None), [0] * 8
+
+    def hear(self, entropy, marked, trimmed):
+        self.penalty[entropy] = min(self.penalty[entropy] + (4 if trimmed else marked), 15)
+        if not (marked or trimmed) and self.name != "bitmap":
+            self.good.append(entropy)
+
+    def pick(self):
+        if self.good or self.name == "reps":
+            return self.good.popleft() if self.good else None
+        for tried in range(9):
+            value, self.counter = self.in_turn(self.counter), self.counter + 1
+            if not self.penalty[value]:
+                break
+            self.penalty[value] -= tried == 0
+        return value
+
+
+@pytest.mark.parametrize("name", ["reps", "bitmap", "mixed"])
+@pytest.mark.parametrize("bad", [0.1, 0.7])
+def test_balancers(name, bad):
+    luck, flows = random.Random(1), np.array([2, 5, 9])
+    balancer = BALANCERS[name](Batch(from_pattern("permutation", size="2 MB", paths=8), [1]))
+    models = [
+        OneFlowsBalancer(
+            name, lambda count, flow=flow: balancer.in_turn(np.array([flow]), np.array([count]))[0]
+        )
+        for flow in flows
+    ]
+    for _ in range(40):
+        expected, lanes, heard = [], [], []
+        for lane, model in enumerate(models):
+            for kind in luck.choices(["pick", "hear"], luck.choice([(3, 1), (1, 2)]), k=luck.randrange(25)):
+                if kind == "pick":
+                    expected.append(model.pick())
+                    lanes.append(lane)
+                else:
+                    report = luck.randrange(8), luck.random() < bad, luck.random() < bad / 4
+                    model.hear(*report)
+                    heard.append((lane, len(lanes), *report))
+        lane = np.array(lanes, np.int64)
+        picks = Picks(flows, lane, offsets(np.bincount(lane, minlength=3)), 0)
+        chosen = balancer.choose(picks, Reports(*map(np.array, zip(*heard, strict=True))))
+        assert [want if want is None else got for got, want in zip(chosen, expected, strict=True)] == expected
+
+
+def test_oblivious_spraying_uses_every_value_once_per_cycle():
+    balancer = BALANCERS["oblivious"](Batch(from_pattern("permutation"), [1]))
+    cycles = balancer.choose(Picks(np.array([3]), np.zeros(640, int), np.array([0, 640]), 0), None).reshape(
+        10, 64
+    )
+    assert (np.sort(cycles) == np.arange(64)).all()
+    assert len(set(cycles[:, 0])) > 5
+
+
+def test_reps_cycles_through_its_values_after_a_timeout_and_then_forgets_them():
+    balancer = BALANCERS["reps"](Batch(from_pattern("permutation", paths=4096), [1]))
+
+    def pick(count, now, good=()):
+        nothing = np.zeros(len(good), int)
+        reports = Reports(nothing, nothing, np.array(good, int), nothing > 0, nothing > 0)
+        return balancer.choose(
+            Picks(np.array([0]), np.zeros(count, int), np.array([0, count]), now), reports
+        ).tolist()
+
+    assert pick(3, 0, good=[11, 22, 33]) == [11, 22, 33]
+    balancer.time_out(np.array([0]), 0)
+    assert pick(6, 9_000_000_000) == [11, 22, 33, 11, 22, 33]
+    assert len(set(pick(16, 11_000_000_000, good=[44] * 8)) - {11, 22, 33, 44}) == 16
+
+
+class OneFlowsController:
+    """NSCC and the study's variants, as the manual states them."""
+
+    def __init__(self, name, network):
+        self.name, self.target, self.rtt = name, network.target_delay_us, network.rtt_us
+        self.scale, self.window = network.bdp / 150_000, network.initial_window
+        self.credit = self.count = self.idle = self.achieved = self.to_ignore = 0
+        self.period_end = self.eta_at = self.cut_at = self.all = self.marks = 0
+        self.fast = self.armed = False
+        self.delays, self.round_start = [], None
+
+    def update(self, time, new, lost, nack, marked, delay, base, most, average, in_flight):
+        if self.name != "nscc" and not nack:
+            self.delays.append(delay)
+            span = min(max(int(self.window / MTU / 2), 1), 4 if self.name == "mnscc" else 128)
+            delay = statistics.median(self.delays[-span:])
+        if self.name.endswith("-cut"):
+            self.cut_by_marks(time, new, nack, marked, delay, base)
+        self.achieved, self.count, self.armed = self.achieved + new, self.count + new, self.armed or nack
+        self.to_ignore -= new + lost
+        if self.quick_adapt(time, marked or nack, delay, base, most, in_flight + lost):
+            self.credit = self.count = 0
+        elif nack:
+            self.window -= lost
+        else:
+            self.respond(time, new, marked, delay, average, base, most)
+        self.window = min(max(self.window, MTU), most)
+
+    def cut_by_marks(self, time, new, nack, marked, delay, base):
+        self.round_start = self.round_start or time
+        self.all, self.marks = self.all + new, self.marks + marked * min(new, MTU)
+        if not nack and time - self.round_start >= base + delay:
+            if self.marks > self.all / 2 and (self.name == "mark-cut" or delay >= self.target):
+                self.window = max(self.window * (1 - self.marks / self.all / 2), MTU)
+                self.fast, self.idle = False, 0
+            self.all, self.marks, self.round_start = 0, 0, time
+
+    def quick_adapt(self, time, congested, delay, base, most, in_flight):
+        if congested and self.to_ignore > 0:
+            return True
+        if time <= self.period_end:
+            return False
+        adapts = self.period_end and (self.armed or delay > 4 * self.target) and self.achieved < most / 8
+        if adapts:
+            self.window, self.to_ignore, self.armed = max(self.achieved, MTU), in_flight, False
+        self.achieved, self.period_end = 0, time + base + self.target
+        return adapts
+
+    def respond(self, time, new, marked, delay, average, base, most):
+        if not marked and delay >= self.target:
+            self.credit += 5 * 4086 * self.scale * new
+        elif not marked:
+            self.idle = self.idle + new if delay < 1 else 0
+            self.fast = delay < 1 and (self.fast or self.idle > self.window)
+            if self.fast:
+                self.window = min(self.window + 0.25 * self.scale * new, most)
+            else:
+                self.credit += 4 * 4086 * self.scale / 12 * new * (self.target - delay)
+        elif delay >= self.target and not self.name.endswith("-cut"):
+            self.fast, self.idle = False, 0
+            if average > self.target and time - self.cut_at > base:
+                self.window = max(self.window * max(1 - 0.8 * (average - self.target) / average, 0.5), MTU)
+                self.cut_at = time
+        if self.count > 8 * MTU or time - self.eta_at > self.rtt:
+            self.window += self.credit / self.window
+            self.credit = self.count = 0
+            if time - self.eta_at > self.rtt:
+                self.window, self.eta_at = self.window + 0.15 * 4086 * self.scale, time
+
+
+@pytest.mark.parametrize("name", ["nscc", "mnscc", "wide-median", "mark-cut", "gated-cut"])
+def test_controllers(name):
+    luck, scenario = random.Random(2), from_pattern("permutation", controller=name)
+    controller, first = scenario.controller.create(scenario.network)
+    flows = Flows({key: np.repeat(value[None], 6, axis=0) for key, value in first.items()})
+    models, clocks = [OneFlowsController(name, scenario.network) for _ in range(6)], [0] * 6
+    for event in range(1200):
+        if event % 80 == 0:  # each flow's typical delay, pace, and odds of a mark and a NACK
+            moods = [
+                [luck.choice(odds) for odds in ([1, 8, 25, 60], [1, 1, 20], [0, 0.3, 0.9], [0, 0, 0.1])]
+                for _ in models
+            ]
+        rows = []
+        for flow, (delay, pace, marks, nacks) in enumerate(moods):
+            clocks[flow] += luck.uniform(0, pace)
+            nack, new = luck.random() < nacks, float(MTU * luck.randint(1, 4))
+            signal = (False, 0.0) if nack else (luck.random() < marks, luck.randrange(8 * delay + 2) / 8)
+            sizes = (0.0, float(MTU)) if nack else (new, 0.0)
+            rows.append((clocks[flow], *sizes, nack, *signal, 14.0, 262_500.0, delay * 0.8, 30_000.0))
+            models[flow].update(*rows[-1])
+        controller.update(flows, Acks(*map(np.array, zip(*rows, strict=True))))
+        flows.window = np.clip(flows.window, MTU, 262_500)
+        assert flows.window == pytest.approx([model.window for model in models], rel=1e-9)
