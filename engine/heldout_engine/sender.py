@@ -1,7 +1,5 @@
 """Senders: from a step's ACKs, NACKs and timeouts to the packets that it sends."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .arrays import group_bounds, offsets, where
@@ -20,8 +18,6 @@ from .schedule import Schedule
 from .timers import Timers
 from .units import HEADER, MICROSECOND, MTU, NEVER, Floats, Ints, byte_time
 from .windows import Events, Windows
-
-Observer = Callable[[Events, Spans, Floats], None]
 
 
 class Senders:
@@ -44,7 +40,6 @@ class Senders:
         self.windows = Windows(batch, choice)
         self.timers = Timers(batch, ledger, step)
         self._resends = Resends(batch, ledger)
-        self.observer: Observer | None = None
 
         self._packet_time = MTU * byte_time(min(batch.settings.link_gbps, self._link.gbps))
         self._nic_free = np.zeros(batch.hosts)
@@ -158,9 +153,7 @@ class Senders:
         window = spans.window[first] = self.windows.window[flows]
         spans.begin[first], spans.sent[first] = moving.burst(window, spans.start[first], spans.until[first])
         if len(events.flow):
-            delay = self.windows.apply(events, spans, moving, flows)
-            if self.observer:
-                self.observer(events, spans, delay)
+            self.windows.apply(events, spans, moving, flows)
 
     def _share_nics(
         self, flows: Ints, events: Events, spans: Spans, lanes: Lanes, lost: Floats

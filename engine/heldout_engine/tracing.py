@@ -32,6 +32,7 @@ class FlowTrace:
     time_us: Floats
     window_before: Floats
     window: Floats
+    max_window: Floats
     delay_us: Floats
     marked: Bools
     nack: Bools
@@ -50,19 +51,19 @@ def trace(scenario: Scenario, seed: int, flow: int | None = None) -> FlowTrace:
     simulation = Simulation(scenario, [seed])
     batch, network = simulation.batch, scenario.network
     flow = slowest_flow(scenario, seed) if flow is None else values.whole(flow, 0, batch.flows - 1, "flow")
-    steps: list[Array] = [np.empty((7, 0))]
+    steps: list[Array] = [np.empty((8, 0))]
 
-    def observe(events: Events, spans: Spans, delay: Floats) -> None:
+    def observe(events: Events, spans: Spans, delay: Floats, ceiling: Floats) -> None:
         own = where(events.flow == flow)
         span, nack = events.span[own], events.nack[own]
-        windows = spans.window[span - 1], spans.window[span]
+        windows = spans.window[span - 1], spans.window[span], ceiling[own]
         steps.append(
             np.stack([spans.start[span], *windows, delay[own], events.marked[own], nack, events.size[own]])
         )
 
-    simulation.senders.observer = observe
+    simulation.senders.windows.observer = observe
     simulation.run()
-    time, window_before, window, delay, marked, nack, size = np.concatenate(steps, axis=1)
+    time, window_before, window, ceiling, delay, marked, nack, size = np.concatenate(steps, axis=1)
     start, finish = int(simulation.schedule.start[flow]), int(simulation.schedule.finish[flow])
     return FlowTrace(
         flow=flow,
@@ -79,6 +80,7 @@ def trace(scenario: Scenario, seed: int, flow: int | None = None) -> FlowTrace:
         time_us=time / MICROSECOND,
         window_before=window_before,
         window=window,
+        max_window=ceiling,
         delay_us=delay,
         marked=marked > 0,
         nack=nack > 0,

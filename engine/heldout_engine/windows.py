@@ -1,5 +1,6 @@
 """Runs the controller over a step's ACKs and NACKs, rank by rank, with the sends that each one allows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,9 +44,11 @@ class Windows:
         self.window: Floats = self._state["window"]
         self.base_rtt = np.full(batch.flows, round(batch.network.rtt_us * MICROSECOND))
         self._average_delay = np.zeros(batch.flows)
+        # Called after each step, with each event's delay and maximum window.
+        self.observer: Callable[[Events, Spans, Floats, Floats], None] | None = None
 
-    def apply(self, events: Events, spans: Spans, lanes: Lanes, flows: Ints) -> Floats:
-        """Fill in the window and the burst of each event's span. Returns each event's delay in µs."""
+    def apply(self, events: Events, spans: Spans, lanes: Lanes, flows: Ints) -> None:
+        """Fill in the window and the burst of each event's span."""
         ranks = Ranks.of(spans.bounds[:-1] - np.arange(len(flows)), spans.bounds[1:] - spans.bounds[:-1] - 1)
         order, flows, lanes = ranks.order, flows[ranks.groups], lanes[ranks.groups]
         span, nack, marked = events.span[order], events.nack[order], events.marked[order]
@@ -95,9 +98,9 @@ class Windows:
             self._state[name][flows] = column
         self._average_delay[flows] = averages
         spans.window[span], spans.begin[span], spans.sent[span] = window, begin, sent
-        by_lane = np.empty_like(delay)
-        by_lane[order] = delay
-        return by_lane
+        if self.observer:
+            by_lane = np.argsort(order)
+            self.observer(events, spans, delay[by_lane], ceiling[by_lane])
 
     def _lower_base_rtt(self, events: Events) -> Ints:
         """The base RTT after each event: a running minimum within the flow."""
