@@ -141,20 +141,52 @@ def test_output_without_the_metric_is_no_answer(output, cause):
         metrics.from_last_line(output, ["x"])
 
 
+def read_by(pattern, text):
+    reader = metrics.PatternReader({"x": re.compile(pattern, re.MULTILINE)})
+    reader.scan(text)
+    return reader.metrics()["x"]
+
+
 @pytest.mark.parametrize(
     ("pattern", "text"),
     [
         (r"x=([\d.]+)", "x=1.5e-05"),
+        (r"x=([\d.]+).*", "x=1.5e-05 ms"),
         (r"x=(\d+)", "x=1.5"),
         (r"x=([\d.]+)", "x=1,234"),
         (r"(\d+) ms", "took -3 ms"),
+        (r"(\d+) ms", "-3 ms"),
+        (r"(\d+) ms", "took (−3 ms)"),
+        (r"(\d+) ms", "took 1.5 ms"),
+        (r"(\d+) ms", "took .5 ms"),
+        (r"([\d.]+) ms", "took 1.5e-05 ms"),
+        (r"took.*?([\d.]+) ms", "took 1,234 ms"),
+        (r"took.*(\d+\.\d+)", "took 12.5"),
     ],
 )
 def test_a_pattern_that_cuts_a_number_short_is_not_believed(pattern, text):
-    reader = metrics.PatternReader({"x": re.compile(pattern)})
-    reader.scan(text)
     with pytest.raises(RunFailed, match="only part of the number"):
-        reader.metrics()
+        read_by(pattern, text)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "value"),
+    [
+        (r"^\d+,(\d+),", "1,234,5", 234),
+        (r"p99(.*)", "p99 1.5", 1.5),
+        (r"x\.+(\d+)", "x....5.", 5),
+        (r"run-(\d+)", "run-7", 7),
+        (r"inf norm: ([\d.]+)", "inf norm: 2", 2),
+        (r"x.*?(\d+)", "x in nanoseconds: 2", 2),
+        (r"x=([\d.]+)", "x=nan\nx=2 y=nan", 2),
+        (r"x=([\d.]+)", "x=2\nx=nan", None),
+        (r"x=(\d+\.\d+) ms", "x=2.5 ms\nx=-inf ms", None),
+        (r"x=(\d+) ms", "x=Infinity ms", None),
+        (r"x.*?([\d.]+)", "x is NaN after 100 steps", None),
+    ],
+)
+def test_the_last_match_counts_even_where_it_is_not_finite(pattern, text, value):
+    assert read_by(pattern, text) == value
 
 
 def test_files_that_the_command_names_are_pinned(tmp_path):
@@ -168,11 +200,41 @@ def test_files_that_the_command_names_are_pinned(tmp_path):
     assert runner.warnings == []
 
 
-def test_a_scripts_unpinned_sibling_is_pointed_out(tmp_path):
-    (tmp_path / "helper.py").touch()
-    study = functools.partial(command_study, tmp_path, "import os\nfrom helper import x", "{seed}", "{gain}")
-    assert make_runner(study()).warnings == ["sim.py imports helper.py; add that to `files` to pin it"]
-    assert make_runner(study(settings={"files": ["helper.py"]})).warnings == []
+def test_a_package_that_is_run_as_a_module_is_pinned(tmp_path):
+    runner = {"kind": "command", "argv": [sys.executable, "-m", "tool", "{seed}", "{gain}"]}
+    assert make_runner(write_study(tmp_path, runner, {"tool/__main__.py": ""})).files == ("tool",)
+
+
+@pytest.mark.parametrize(
+    ("program", "file", "name"),
+    [
+        ("import os\nfrom helper import x", "helper.py", "helper.py"),
+        ("import os, helper as h", "helper.py", "helper.py"),
+        ("from lib.model import x", "lib/model.py", "lib"),
+    ],
+)
+def test_a_scripts_unpinned_sibling_is_pointed_out(tmp_path, program, file, name):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / file).touch()
+    study = functools.partial(command_study, tmp_path, program, "{seed}", "{gain}")
+    assert make_runner(study()).warnings == [f"sim.py imports {name}; add that to `files` to pin it"]
+    assert make_runner(study(settings={"files": [file]})).warnings == []
+
+
+def test_what_the_command_names_but_the_freeze_would_not_pin_is_pointed_out(tmp_path):
+    study, outside = tmp_path / "study", tmp_path / "model.cfg"
+    (study / "data").mkdir(parents=True)
+    outside.touch()
+    for name in ("../model.cfg", str(outside), "data"):
+        write = functools.partial(command_study, study, "", "{seed}", "{gain}", name)
+        assert make_runner(write()).warnings == [f"argv names {name}; add that to `files` to pin it"]
+        assert make_runner(write(settings={"files": [name]})).warnings == []
+
+
+def test_a_command_that_pins_nothing_is_pointed_out(tmp_path):
+    runner = {"kind": "command", "argv": ["sh", "-c", "python3 sim.py {gain} {seed}"]}
+    (warning,) = make_runner(write_study(tmp_path, runner, {"sim.py": ""})).warnings
+    assert warning.startswith("no file is pinned")
 
 
 def test_values_that_never_reach_the_program_are_pointed_out(tmp_path):

@@ -1,20 +1,18 @@
 """The `command` runner: any program, started without a shell."""
 
 import contextlib
-import itertools
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from heldout_prereg.runs import Result, Run
 from heldout_prereg.source import Source
-from heldout_validation.runners import metrics
+from heldout_validation.runners import metrics, named_files
 from heldout_validation.runners.base import Cell, Runner, Settings, Timeout, check_metric_names
 from heldout_validation.runners.slot import RunFailed, Slot
 
@@ -22,7 +20,6 @@ from heldout_validation.runners.slot import RunFailed, Slot
 _NAME = r"[^\W\d][\w.-]*"
 PLACEHOLDER = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
 BUILT_IN = ("seed", "out")
-_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from|import) +(\w+)", re.MULTILINE)
 
 
 class CommandSettings(Settings):
@@ -44,9 +41,10 @@ class CommandRunner(Runner):
         commands = {tuple(self._checked_argv(source, cell)) for cell in self.parameters}
         for program in sorted({argv[0] for argv in commands}):
             self._check_program(source, program)
-        self._pin_named_files({name for argv in commands for name in _possible_files(argv)})
+        named = {name for argv in commands for name in named_files.paths_in(self.folder, argv)}
+        self._pin(name for name in named if named_files.is_study_code(self.folder, name))
         self._warn_of_unused_values(source)
-        self._warn_of_unpinned_imports()
+        self.warnings += named_files.left_unpinned(self.folder, named, self.files)
 
     def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
         (run,) = runs
@@ -101,18 +99,6 @@ class CommandRunner(Runner):
             hint = "there is no such program"
         raise source.error(("runner", "argv", 0), f"cannot start {program!r}: {hint}")
 
-    def _pin_named_files(self, names: set[str]) -> None:
-        files = sorted(name for name in names if os.path.isfile(self.folder / name))  # noqa: PTH113
-        inside = {
-            name for name in files if Path(os.path.normpath(self.folder / name)).is_relative_to(self.folder)
-        }
-        self._pin(inside)
-        self.warnings += [
-            f"{name} lies outside the study folder, so the freeze does not pin it"
-            for name in files
-            if name not in inside and not Path(name).is_absolute()
-        ]
-
     def _warn_of_unused_values(self, source: Source) -> None:
         used = self._used | {name.partition(".")[0] for name in self._used}
         given = dict.fromkeys(name for parameters in self.parameters.values() for name in parameters)
@@ -123,19 +109,6 @@ class CommandRunner(Runner):
         ]
         if "seed" not in used and not source.round.deterministic:
             self.warnings.append("argv has no {seed}, so the program never sees its seed")
-
-    def _warn_of_unpinned_imports(self) -> None:
-        """What a program reads cannot be known in general, but a Python script's siblings are easy to see."""
-        pinned = {self.folder / name for name in self.files}
-        for script in sorted(path for path in pinned if path.suffix == ".py" and path.is_file()):
-            for module in sorted(
-                set(_PYTHON_IMPORT.findall(script.read_text("utf-8-sig", errors="replace")))
-            ):
-                sibling = script.with_name(f"{module}.py")
-                if os.path.isfile(sibling) and pinned.isdisjoint([sibling, *sibling.parents]):  # noqa: PTH113
-                    self.warnings.append(
-                        f"{script.name} imports {sibling.name}; add that to `files` to pin it"
-                    )
 
 
 def fill(template: Sequence[str], values: Mapping[str, Any]) -> list[str]:
@@ -170,16 +143,6 @@ def _look_up(values: Mapping[str, Any], name: str) -> Any:
             raise KeyError(name)
         value = value[key]
     return value
-
-
-def _possible_files(argv: Sequence[str]) -> Iterator[str]:
-    if os.sep in argv[0]:
-        yield argv[0]
-    for before, argument in itertools.pairwise(argv):
-        yield argument
-        yield argument.partition("=")[2]
-        if before == "-m":
-            yield argument.replace(".", os.sep) + ".py"
 
 
 def _compile(source: Source, patterns: Mapping[str, str]) -> dict[str, re.Pattern[str]]:

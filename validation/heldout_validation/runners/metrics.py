@@ -16,7 +16,10 @@ NON_FINITE = re.compile(_NON_FINITE, re.IGNORECASE)
 NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 # A string, to be stepped over, or a non-finite value as printf and its relatives spell it.
 _STRING_OR_NON_FINITE = re.compile(rf'("(?:[^"\\]|\\.)*+"?)|{_NON_FINITE}', re.IGNORECASE)
-_MORE_OF_A_NUMBER = re.compile(r"[.,]?\d|[eE][+-]?\d")
+_NON_FINITE_WORD = re.compile(rf"(?<![^\W_]){_NON_FINITE}(?![^\W_])", re.IGNORECASE)
+# What shows, to the left or right of some digits, that they are only part of a number.
+_NUMBER_BEFORE = re.compile(r"(?:\d|\d\.?[eE][+-]?|(?<![.a-zA-Z])\.|(?<![\w-])[-−])\Z")
+_NUMBER_AFTER = re.compile(r"\.?\d|[eE][+-]?\d")
 
 
 def metrics_by_scenario(round: Round) -> dict[str, list[str]]:
@@ -62,29 +65,48 @@ class PatternReader:
 
     def __init__(self, patterns: Mapping[str, re.Pattern[str]]) -> None:
         self._patterns = patterns
-        self._matches: dict[str, re.Match[str]] = {}
+        self._last: dict[str, tuple[str, re.Match[str]]] = {}
 
     def scan(self, text: str) -> None:
+        # `([\d.]+)` would step over a final `nan` and take an earlier number. So the patterns also see
+        # the text with such words disguised as numbers of the same length, whole and decimal.
+        disguised = [_disguise(text, "0"), _disguise(text, "0.")] if _NON_FINITE_WORD.search(text) else []
         for name, pattern in self._patterns.items():
-            for match in pattern.finditer(text):
-                self._matches[name] = match
+            matches = (match for version in (*disguised, text) for match in pattern.finditer(version))
+            if last := max(matches, key=re.Match.start, default=None):
+                self._last[name] = text, last
 
     def metrics(self) -> Metrics:
         return {name: self._value(name) for name in self._patterns}
 
     def _value(self, name: str) -> float | None:
-        if name not in self._matches:
+        if name not in self._last:
             raise RunFailed(f"nothing in standard output matches the pattern of metric {name!r}")
-        match = self._matches[name]
-        group = match.re.groups
-        text, (start, end) = match.string, match.span(group)
-        # Such as `([\d.]+)` on 1.5e-05, or on -1.5.
-        if (end == match.end() and _MORE_OF_A_NUMBER.match(text, end)) or re.search(
-            r"[\s=:]-\Z", text[max(0, start - 2) : start]
-        ):
+        text, match = self._last[name]
+        start, end = match.span(match.re.groups)
+        if any(word.start() < end and start < word.end() for word in _NON_FINITE_WORD.finditer(text)):
+            return None
+        taken = text[start:end].strip()
+        start = text.find(taken, start)
+        if taken and _is_cut_short(text, start, start + len(taken), match):
             seen = _shorten(text[max(0, start - 10) : end + 10])
             raise RunFailed(f"the pattern of metric {name!r} takes only part of the number in {seen}")
-        return _number(name, (match[group] or "").strip())
+        return _number(name, taken)
+
+
+def _disguise(text: str, opening: str) -> str:
+    return _NON_FINITE_WORD.sub(lambda word: opening.ljust(len(word[0]), "0"), text)
+
+
+def _is_cut_short(text: str, start: int, end: int, match: re.Match[str]) -> bool:
+    """Such as the 1.5 or the 05 of -1.5e-05. A comma joins digits, unless the pattern asks for one there."""
+    before, after = text[max(0, start - 5) : start], text[end : end + 5]
+    knows_commas = "," in match.re.pattern
+    if not knows_commas or start == match.start():
+        before = re.sub(r"(?<=\d),", ".", before)
+    if not knows_commas or end == match.end():
+        after = after.replace(",", ".")
+    return bool(_NUMBER_BEFORE.search(before) or _NUMBER_AFTER.match(after))
 
 
 def _number(name: str, value: Any) -> float | None:
