@@ -103,7 +103,8 @@ class Record:
         return log
 
     def _replay(self, log: ResultLog, registration: Registration) -> None:
-        journal, marks = log.journal, self.ledger.marks(registration.round.round, registration.attempt)
+        attempt = registration.round.round, registration.attempt
+        journal, marks = log.journal, self.ledger.marks(*attempt)
         marked, heads = {mark.lines for mark in marks}, {0: journal.head}
         for _ in log.replay():
             if journal.lines in marked:
@@ -115,9 +116,11 @@ class Record:
                     f"{journal.path}: {how}: it differs from the {mark.lines} lines that the ledger noted at "
                     f"{mark.time}"
                 )
-        # Only a process that was killed while running leaves lines past the ledger's last mark.
+        # Lines lie past the last mark only after a start. Readers take no lock, so that start may have come
+        # since the ledger was read.
         last = marks[-1] if marks else None
-        if (not last or last.event != "start") and journal.lines > (last.lines if last else 0):
+        unmarked = (not last or last.event != "start") and journal.lines > (last.lines if last else 0)
+        if unmarked and Ledger(self.ledger.path).marks(*attempt) == marks:
             raise IntegrityError(
                 f"{journal.path}:{journal.lines}: the ledger knows of no run that wrote this line"
             )

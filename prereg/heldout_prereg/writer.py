@@ -45,6 +45,7 @@ class Writer(Record):
         frozen = frozen_content(round, pins.hashes, model_version, rules_version)
         digest, nonce, time = digest_of(frozen), secrets.token_hex(32), now()
         _clear(folder)
+        self._mark_killed_runs()
         _write(folder / PENDING, b"")
         stored = {
             "format": FORMAT,
@@ -74,6 +75,7 @@ class Writer(Record):
         self.seen_seeds.update(seeds)
 
     def seal(self, registration: Registration, log: ResultLog, verdicts: dict[str, Any]) -> None:
+        self._mark_killed_runs()
         self.mark("seal", registration, log, verdicts=verdicts)
 
     def mark(
@@ -82,6 +84,13 @@ class Writer(Record):
         log.journal.settle()
         where = {"round": registration.round.round, "attempt": registration.attempt}
         self.ledger.append(Mark(event=event, lines=log.journal.lines, head=log.journal.head, **where, **more))
+
+    def _mark_killed_runs(self) -> None:
+        """Write each stop that a kill left out. Until then, no hash in the ledger covers those results."""
+        for registration in filter(self.is_open, self.registrations):
+            marks = self.ledger.marks(registration.round.round, registration.attempt)
+            if marks and marks[-1].event == "start":
+                self.mark("stop", registration, self.log(registration))
 
 
 @dataclass

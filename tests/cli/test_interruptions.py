@@ -9,8 +9,9 @@ import pytest
 
 import heldout
 from heldout_prereg.ledger import Ledger
+from heldout_prereg.record import Record
 from support.record_checker import check_record
-from support.studies import MODEL, RUNS, read_lines, spawn
+from support.studies import HYPOTHESIS, MODEL, RUNS, cli, read_lines, spawn
 
 
 def undisturbed(study, tmp_path):
@@ -51,6 +52,35 @@ def test_a_second_writer_is_told_and_readers_are_not_held_up(frozen):
         frozen.release()
         process.communicate(timeout=60)
     assert process.returncode == 0 and len(frozen.calls()) == RUNS
+
+
+@pytest.mark.parametrize(("state", "read"), [("frozen", 0), ("unfinished", RUNS - 1)])
+def test_a_run_that_begins_behind_a_readers_back_is_not_taken_for_tampering(request, state, read):
+    study = request.getfixturevalue(state)
+    reader = Record(study.folder)
+    assert len(reader.attempt(reader.latest(1)).missing) == RUNS - read
+    study("run", expect=0)
+    assert not reader.attempt(reader.latest(1)).missing
+
+
+@pytest.mark.parametrize("then", ["amend", "next round", "seal of another round"])
+def test_the_results_of_a_killed_run_cannot_be_cut_once_the_study_has_moved_on(frozen, then):
+    second = frozen.folder / "round2.yaml"
+    second.write_text(HYPOTHESIS.replace("round: 1", "round: 2"), encoding="utf-8")
+    if then == "seal of another round":
+        cli("freeze", second)
+    frozen.trigger("crash", 3)
+    frozen("run", expect=3)
+    frozen.forge_ledger(lambda entries: entries.pop())  # as if it had been killed
+    if then == "amend":
+        frozen.edit("2%", "1%")
+        frozen("freeze", "--amend", "Too strict", expect=0)
+    else:
+        assert cli("freeze" if then == "next round" else "run", second).code == 0
+    assert len(check_record(frozen.folder)[0][1, 1]) == RUNS - 1
+    frozen("verify", expect=0)
+    frozen.results.unlink()
+    assert "lines are missing" in frozen("verify", expect=4).err
 
 
 def test_code_edited_under_way_leaves_no_result_even_if_the_edit_is_undone(frozen):

@@ -152,7 +152,7 @@ class Study:
                 self.release()
 
     def release(self):
-        (self.folder / "wait-at").unlink(missing_ok=True)
+        self.trigger("wait", 0)  # not removed, since the model may be just about to read it
 
     def events(self):
         return [line["event"] for line in read_lines(self.ledger)]
