@@ -7,7 +7,13 @@ from heldout.study import StrPath, environment, take_pins
 from heldout_prereg.errors import AMEND_ADVICE, InputError, IntegrityError
 from heldout_prereg.frozen import changes_since
 from heldout_prereg.history import Registration
-from heldout_prereg.matching import check_design_seeds, check_number_is_own, summary
+from heldout_prereg.matching import (
+    check_design_seeds,
+    check_number_is_own,
+    frozen_pins,
+    registration_of,
+    summary,
+)
 from heldout_prereg.record import Record
 from heldout_prereg.writer import locked
 from heldout_validation.judging import RULES_VERSION, assess_pilot
@@ -32,16 +38,21 @@ def freeze(file: StrPath, *, amend: str | None = None) -> Frozen:
     A frozen round that has changed needs the reason in `amend`, and becomes a new attempt with new seeds.
     """
     source = load(file)
-    round, runner = source.round, make_runner(source)
-    pins = take_pins(source, runner)
+    round, unlocked = source.round, Record(source.folder)
+    before = unlocked.latest(round.round)
     if amend is not None:
         amend = amend.strip().encode(errors="replace").decode()
         if not amend:
             raise InputError("an amendment needs a reason, which every report of the round will show")
-        if Record(source.folder).latest(round.round) is None:
+        if before is None:
             raise InputError(
                 f"{source.path}: round {round.round} is not frozen, so there is nothing to amend"
             )
+    elif before:
+        # Ahead of the runner, which would call a missing or broken pinned file bad input.
+        frozen_pins(source, registration_of(source, unlocked)).check()
+    runner = make_runner(source)
+    pins = take_pins(source, runner)
     with locked(source.folder) as record:
         if before := record.latest(round.round):
             changes = changes_since(before, round, pins.hashes, runner.model_version, RULES_VERSION)

@@ -29,7 +29,6 @@ def report(file: StrPath, format: Format = "md", *, template: StrPath | None = N
 def report_input(source: Source, record: Record, current: JudgedAttempt) -> ReportInput:
     registration = current.attempt.registration
     number = registration.round.round
-    notes = source.path.with_name(f"notes{number}.md")
     return ReportInput(
         file_name=source.path.name.encode(errors="replace").decode(),
         current=current,
@@ -37,8 +36,13 @@ def report_input(source: Source, record: Record, current: JudgedAttempt) -> Repo
         earlier_attempts=[judged(record.attempt(each)) for each in record.attempts_of(number)[:-1]],
         earlier_rounds=[judged(record.attempt(each)) for each in record.rounds_before(registration)],
         pilots=len(record.ledger.of_type(Pilot, number)),
-        notes=read_text(notes, "notes file") if notes.exists() else None,
+        notes=read_notes(source),
     )
+
+
+def read_notes(source: Source) -> str | None:
+    path = source.path.with_name(f"notes{source.round.round}.md")
+    return read_text(path, "notes file") if path.exists() else None
 
 
 def write_report(source: Source, shown: ReportInput, format: Format, template: Path | None = None) -> Path:

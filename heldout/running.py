@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from heldout.reporting import report_input, write_report
+from heldout.reporting import read_notes, report_input, write_report
 from heldout.study import OnProgress, StrPath, environment, frozen_runner, judged, sealed_form
 from heldout_prereg.errors import InputError
 from heldout_prereg.matching import frozen_pins, registration_of
@@ -88,6 +88,7 @@ def import_results(file: StrPath, results: StrPath) -> RoundResult:
 def _sitting(source: Source) -> Iterator[tuple[Sitting, Runner]]:
     """Lock the study, and check the file, the pins and the results so far against the record."""
     registration_of(source, Record(source.folder))  # so that this refusal leaves not even a lock file
+    read_notes(source)  # so that unreadable notes are refused now, and do not hide the verdict later
     with locked(source.folder) as record:
         registration = registration_of(source, record)
         log = record.log(registration)

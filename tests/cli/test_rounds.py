@@ -42,6 +42,12 @@ def test_check_prints_the_plan_and_writes_nothing(study):
     assert not ended.err and study.contents() == before and set(study.calls()) <= {1, 2, 3}
 
 
+@pytest.mark.parametrize(("margin", "said"), [("2%", True), ("{absolute: 2}", False)])
+def test_check_says_that_a_percentage_is_not_points(study, margin, said):
+    study.edit("2%", margin)
+    assert ("1% of the baseline's value, not one percentage point" in study("check", expect=0).out) == said
+
+
 @pytest.mark.parametrize(
     "command", [["run"], ["plan"], ["report"], ["verify"], ["import", "x.csv"], ["freeze", "--amend", "x"]]
 )
@@ -110,6 +116,12 @@ def test_notes_reach_the_report_and_break_nothing(finished):
     finished("report", expect=0)
     assert "Written at the café." in finished.markdown_report()
     finished("verify", expect=0)
+
+
+def test_unreadable_notes_are_refused_before_anything_is_run(frozen):
+    (frozen.folder / "notes1.md").write_bytes("café".encode("cp1252"))
+    assert "notes1.md:1: this is not UTF-8" in frozen("run", expect=2).err
+    assert frozen.events() == ["freeze"]
 
 
 def test_an_amendment_is_a_new_attempt_and_the_failure_stays(study):

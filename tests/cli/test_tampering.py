@@ -117,7 +117,7 @@ def test_any_other_edit_is_named(finished, old, new, named):
 )
 def test_changed_code_is_not_run(unfinished, change):
     change(unfinished.model)
-    for command in ("run", "verify", "plan"):
+    for command in ("run", "verify", "plan", "freeze"):
         assert "model.py" in unfinished(command, expect=4).err
     assert len(unfinished.calls()) == RUNS
 
