@@ -22,6 +22,10 @@ MAX_DEPTH = 32
 MAX_EXPANDED_SIZE = 2_000_000
 
 _BAD_ESCAPE = "an escape here is no character; type the character itself, or use single quotes"
+# Pasted text brings these along. They look like a space or like nothing, but to YAML they are letters.
+_FALSE_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
+_COLON = re.compile(r"\s*:")
+_NUMBER_SIGN = re.compile(r"[ \t]+#[0-9]")
 
 KeyPath = tuple[str | int, ...]
 
@@ -31,6 +35,7 @@ class Node:
     value: "str | list[Node] | dict[str, Node]"
     line: int
     plain: bool = False  # an unquoted scalar, whose type depends on where it stands
+    cut_at_number: bool = False  # what follows, as in `issue #12`, was taken for a comment
     size: int = 1  # characters and values, with aliases expanded
     depth: int = 0
 
@@ -163,8 +168,17 @@ class _Builder:
         if re.search("[\0\ud800-\udfff]", event.value):
             raise self._refuse(event, _BAD_ESCAPE)
         text = unicodedata.normalize("NFC", event.value)
-        plain = event.style is None and event.tag is None
-        return Node(text, event.start_mark.line + 1, plain=plain, size=len(text) + 1)
+        start, end = event.start_mark, event.end_mark
+        if event.style is not None or event.tag is not None:
+            return Node(text, start.line + 1, size=len(text) + 1)
+        indented = text.lstrip(_FALSE_SPACES) != text
+        if indented and not self._text[start.index - start.column : start.index].strip():
+            raise self._refuse(
+                event, "this line is indented with a no-break or other odd space; use plain ones"
+            )
+        cut = _NUMBER_SIGN.match(self._text, end.index) is not None
+        text = text.strip(_FALSE_SPACES + " ")
+        return Node(text, start.line + 1, plain=True, cut_at_number=cut, size=len(text) + 1)
 
     def _collection(self, event: Any, value: list[Node] | dict[str, Node]) -> Node:
         members = value if isinstance(value, list) else value.values()
@@ -188,7 +202,7 @@ class _Builder:
             key = self._node(event, level + 1)
             if not isinstance(key.value, str):
                 raise self._refuse(event, 'a key must be text; quote a placeholder, as in "{seed}"')
-            if start.flow_style and not re.compile(r"\s*:").match(self._text, event.end_mark.index):
+            if start.flow_style and not _COLON.match(self._text, event.end_mark.index):
                 raise self._refuse(event, _without_value(key.value, first=not own))
             if key.value in own:
                 raise self._refuse(event, f"duplicate key {key.value!r}, first on line {own[key.value].line}")
@@ -209,6 +223,8 @@ class _Builder:
 
 
 def _without_value(key: str, *, first: bool) -> str:
+    if ":" in key:
+        return f"{key!r} has no value: put a plain space after the colon"
     if first:
         return (
             f'{{{key}}} reads as a mapping: quote a placeholder, as in "{{{key}}}", or write {{key: value}}'

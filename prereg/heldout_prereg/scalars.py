@@ -25,8 +25,12 @@ def typed(node: Node, path: KeyPath, refuse: Complaint, warn: Complaint) -> obje
         return [typed(member, (*path, index), refuse, warn) for index, member in enumerate(node.value)]
     if node.plain and path == ("aim",) and node.value in ("null", "~"):
         return None
-    if not node.plain or (node.value and _holds_text(path)):
+    if node.cut_at_number and (path[:1] in (("title",), ("aim",), ("limits",)) or path[-1:] == ("claim",)):
+        warn(path, "the text ends at the #, which begins a comment: quote it to keep the rest")
+    if not node.plain or (node.value and _holds_text(path, node.value)):
         return node.value
+    if not node.value and _is_parameter(path):
+        warn(path, "is blank, and so null: give it a value, or write null; quote text that begins with #")
     try:
         value = _scalar(node.value)
     except ValueError as error:
@@ -36,12 +40,21 @@ def typed(node: Node, path: KeyPath, refuse: Complaint, warn: Complaint) -> obje
     return value
 
 
-def _holds_text(path: KeyPath) -> bool:
+def _is_parameter(path: KeyPath) -> bool:
+    match path:
+        case ("defaults", _, *_) | ("arms" | "scenarios", _, _, *_):
+            return True
+    return False
+
+
+def _holds_text(path: KeyPath, text: str) -> bool:
     match path:
         case ("title" | "aim" | "limits" | "baseline", *_) | ("runner", "argv" | "files", *_):
             return True
         case ("hypotheses", _, key, *_):
             return key != "criterion"
+        case ("seeds", "design"):
+            return "," in text
     return False
 
 
@@ -69,6 +82,8 @@ def _doubt(text: str) -> str | None:
         return f"{text} is read as text: write true or false for a switch, or quote it"
     if re.fullmatch(r"[-+]?0[0-9]{1,20}", text):
         return f"{text} is read as the number {int(text)}: drop the leading zero, or quote it"
-    if re.fullmatch(r"[-+]?[0-9]+,[0-9]+", text):
-        return f"{text} is read as text: write a number with a decimal point, or quote it"
+    if text == "None":
+        return "None is read as text: write null for no value, or quote it"
+    if re.fullmatch(r"[-+−–]?[0-9][0-9.,]{0,40}", text) and re.search("[,−–]", text):
+        return f"{text} is read as text: write a number as in -1000.5, or quote it"
     return None

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
 
 from heldout_prereg.checks import problems, suggestion
 from heldout_prereg.document import KeyPath, Node, located, read_document
@@ -16,11 +15,12 @@ from heldout_prereg.scalars import typed
 from heldout_prereg.schema import Criterion, Hypothesis, Round, Seeds
 
 _MAX_WARNINGS = 20
-_MODEL_AT_DEPTH: dict[int, type[BaseModel]] = {0: Round, 1: Seeds, 2: Hypothesis, 3: Criterion}
+_MODEL_AT_DEPTH: dict[int, type[BaseModel]] = {1: Seeds, 2: Hypothesis, 3: Criterion}
 _CAUSES = {
     "dict_type": "must be a mapping, as in {{key: value}}",
     "model_type": "must be a mapping, as in {{key: value}}",
     "tuple_type": "must be a list",
+    "list_type": "must be a list, as in [first, second]",
     "too_short": "needs at least one entry",
     "string_type": "must be text; quote text that holds a colon or begins with a bracket",
     "int_type": "must be a whole number, not {input!r}",
@@ -89,9 +89,7 @@ def read_source(path: str | PathLike[str]) -> Source:
     try:
         round = Round.model_validate(data)
     except ValidationError as error:
-        # A misspelt key also makes the right one go missing; the misspelling is the cause.
-        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        raise _error(path, document, *_explain(first)) from None
+        raise _error(path, document, *first_fault(error, Round)) from None
     for key_path, cause in problems(round):
         refuse(key_path, cause)
     return Source(path, path.absolute().parent, round, tuple(warnings), document)
@@ -106,10 +104,14 @@ def _error(path: Path, document: Node, key_path: KeyPath, cause: str) -> InputEr
     return located(path, document.line_of(key_path), f"{dotted(key_path)}: {cause}" if key_path else cause)
 
 
-def _explain(error: ErrorDetails) -> tuple[KeyPath, str]:
+def first_fault(refusal: ValidationError, model: type[BaseModel]) -> tuple[KeyPath, str]:
+    """Where and why a Round, or a model with no other inside it, refused its input, in plain words."""
+    # A misspelt key also makes the right one go missing; the misspelling is the cause.
+    error = min(refusal.errors(), key=lambda found: found["type"] != "extra_forbidden")
     path = tuple(key for key in error["loc"] if key != "[key]")
     if error["type"] == "extra_forbidden":
-        return path, f"unknown key; {suggestion(str(path[-1]), _MODEL_AT_DEPTH[len(path) - 1].model_fields)}"
+        known = _MODEL_AT_DEPTH.get(len(path) - 1, model).model_fields
+        return path, f"unknown key; {suggestion(str(path[-1]), known)}"
     if error["type"] == "missing":
         return path[:-1], f"the key `{path[-1]}` is missing"
     if error["input"] is None:

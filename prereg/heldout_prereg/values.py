@@ -64,6 +64,8 @@ def parse_seeds(written: object) -> tuple[int, ...]:
     """Read `1-3`, `1, 4, 7-9` or a list of seeds and ranges, and return the seeds in rising order."""
     if isinstance(written, int):
         raise ValueError(f"{written} may be a count or a seed: write 1-{written} or [{written}]")
+    if isinstance(written, str) and re.search(r"[-–] ?[0-9]{1,3},[0-9]{3}\b|,0[0-9]", written):
+        raise ValueError("a comma here may mark thousands: drop it, or put a space after it")
     seeds: list[int] = []
     for part in written if isinstance(written, list | tuple) else str(written).split(","):
         found = _SEED_RANGE.fullmatch(str(part))

@@ -51,6 +51,8 @@ def digest(source):
         HYPOTHESIS.replace("1-3", "[3, 1, 2]"),
         HYPOTHESIS.replace("1-3", "1 – 2, 3"),
         HYPOTHESIS.replace("2%", "2.0\u00a0%"),
+        HYPOTHESIS.replace("load: 1", "load\u00a0: \u00a01\u200b"),
+        HYPOTHESIS.replace("{load: 5}", "\n    load: 5 \u00a0"),
         HYPOTHESIS.replace("\n  - Only a model.", " Only a model."),
         HYPOTHESIS.replace("title: A faster café", "title: >\n  A faster\n  café"),
         HYPOTHESIS.replace("old: {", "old: &old {").replace("new: {", "new: {<<: *old, "),
@@ -116,6 +118,38 @@ def test_parameters_have_their_types_and_doubtful_ones_a_warning(read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "warning"),
+    [
+        ("It is faster.", "It beats patch #12 by far.", "hypotheses[0].claim: the text ends at the #"),
+        ("{load: 1}", "\n    colour: #ff0000", "scenarios.light.colour: is blank"),
+        ("gain: 0.9", "gain: ", "arms.new.gain: is blank"),
+        ("load: 1", "load: None", "None is read as text"),
+        ("load: 1", "load: −1", "−1 is read as text"),
+        ("{load: 1}", "\n    load: 1,000,000", "1,000,000 is read as text"),
+        ("{load: 1}", "\n    load: 2,5", "2,5 is read as text"),
+    ],
+)
+def test_what_yaml_reads_otherwise_than_people_do_gets_a_warning(read, old, new, warning):
+    (given,) = read(old, new).warnings
+    assert warning in given
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("1-3", "1,2"),
+        ("heldout: 4", "heldout: 4 #20"),
+        ("It is faster.", "'It beats #12.' #1"),
+        ("It is faster.", "It is faster. # 2 runs showed it"),
+        ("{load: 1}", ""),
+        ("load: 1", "load: null, version: 1.2.3, mode: none"),
+    ],
+)
+def test_what_is_clear_gets_no_warning(read, edit):
+    assert not read(*edit).warnings
+
+
 def test_arguments_of_a_command_stay_as_typed(read):
     round = read('function: "model.py:simulate"', "argv: [sim, 010, 1e3, true]").round
     assert round.runner["argv"] == ["sim", "010", "1e3", "true"]
@@ -171,6 +205,10 @@ def test_a_parameter_is_blamed_on_the_line_that_set_it(read):
         ("heldout: 4", "heldout: [5, 6]", 16, "whole number"),
         ("heldout: 4", "heldout: 250001", 16, "1,000,004 runs; the limit"),
         ("1-3", "3", 15, "a count or a seed"),
+        ("1-3", "1-1,500", 15, "may mark thousands"),
+        ("1-3", "1,000-1,009", 15, "may mark thousands"),
+        ("{load: 1}", "\n    net:\n    \u00a0\u00a0rate: 5", 14, "indented with a no-break"),
+        ("improves_by: 2%", "improves_by:2%", 23, "space after the colon"),
         ("1-3", "3-1", 15, "backwards"),
         ("1-3", "[1, 1]", 15, "twice"),
         ("1-3", "1-2000000000", 15, "limit is 100,000"),

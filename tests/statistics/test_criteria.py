@@ -212,6 +212,8 @@ def test_inconclusive_says_when_more_seeds_would_not_help(centre, cause):
         ([1, 2], [1, 2], {"within": 2}, "criterion.within: the bare number 2 is ambiguous"),
         ([1, 2], [1, 2], {"within": "0%"}, "no outcome could pass"),
         ([1, 2], [1, 2], {"alpha": 0.5}, "at most 0.1"),
+        ([1, 2], [1, 2], {"tests": "t"}, "criterion.tests: unknown key; did you mean 'test'"),
+        ([1, 1], [1, 1], {"deterministic": "false"}, "True or False"),
         ([1, 2], [1, 2], {"better": "less"}, "'lower' or 'higher'"),
     ],
 )

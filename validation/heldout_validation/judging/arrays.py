@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from heldout_prereg.errors import InputError
 from heldout_prereg.schema import Criterion
+from heldout_prereg.source import dotted, first_fault
 from heldout_validation.judging.feasibility import margin_fault, too_few_pairs
 from heldout_validation.judging.judged import Comparison
 from heldout_validation.judging.rule import Rule
@@ -35,6 +36,8 @@ def compare(
         raise InputError(f"better: must be 'lower' or 'higher', not {better!r}")
     if not isinstance(alpha, float) or not 0 < alpha <= 0.1:
         raise InputError(f"alpha: must be above 0 and at most 0.1, not {alpha!r}")
+    if deterministic not in (True, False):
+        raise InputError(f"deterministic: must be True or False, not {deterministic!r}")
     rule = Rule(_criterion(criterion), better == "higher", alpha, deterministic)
     if cause := margin_fault(rule):
         raise InputError(f"criterion: {cause}")
@@ -50,9 +53,8 @@ def _criterion(written: Mapping[str, object]) -> Criterion:
     try:
         return Criterion.model_validate(written)
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, ("criterion", *fault["loc"])))
-        raise InputError(f"{place}: {fault['msg'].removeprefix('Value error, ')}") from None
+        path, cause = first_fault(error, Criterion)
+        raise InputError(f"{dotted(('criterion', *path))}: {cause}") from None
 
 
 def _values(name: str, given: ArrayLike, rule: Rule) -> Floats:
