@@ -1,13 +1,14 @@
 """The commands up to the freeze."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import heldout
-from heldout.cli.options import File, Jobs, Scheduler, typed
+from heldout.cli.options import File, Jobs, Scheduler
 from heldout.cli.output import counted, say, show, show_fields, warn
 from heldout.cli.progress import progress
 
@@ -22,7 +23,8 @@ def init(
 ) -> None:
     """Write a small, commented study that runs as it is."""
     file = heldout.init(folder, runner=runner)
-    say(f"Wrote {file}. Its first lines say what comes next, beginning with:\n  {typed('check', file)}")
+    say(f"Wrote {file}. Its first lines say what comes next, beginning with:")
+    say(f"  heldout check {shlex.quote(str(file))}")
 
 
 def check(file: File) -> None:

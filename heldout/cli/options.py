@@ -1,6 +1,5 @@
 """Arguments and options that several commands take."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +10,3 @@ Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Runs at a ti
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
-
-
-def typed(command: str, file: Path) -> str:
-    """A command as the user would type it next."""
-    return shlex.join(["heldout", command, str(file)])
