@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from heldout.designing import latest_pilot, load
 from heldout.study import StrPath, environment, take_pins
+from heldout_prereg.anchor import ignored_files
 from heldout_prereg.errors import AMEND_ADVICE, InputError, IntegrityError
 from heldout_prereg.frozen import changes_since
 from heldout_prereg.history import Registration
@@ -80,7 +81,24 @@ def freeze(file: StrPath, *, amend: str | None = None) -> Frozen:
             environment=environment(source.folder),
             amend_reason=amend,
         )
-    return _frozen(registration, is_new=True, warnings=warnings)
+    return _frozen(registration, is_new=True, warnings=(*warnings, *_git_warnings(record, registration)))
+
+
+def _git_warnings(record: Record, registration: Registration) -> list[str]:
+    """A rule such as `*.so` or `*.jsonl` also hits the record, which then looks tampered with in a clone."""
+    needed = (record.ledger.path, record.folder_of(registration))
+    ignored = [
+        name
+        for name in ignored_files(record.folder)
+        if any(map((record.folder / name).is_relative_to, needed))
+    ]
+    if not ignored:
+        return []
+    more = f" and {len(ignored) - 1:,} more" if len(ignored) > 1 else ""
+    return [
+        f"git ignores record/{ignored[0]}{more}, so a clone would fail `heldout verify`; "
+        "exempt the record in .gitignore, unless a pinned file is secret"
+    ]
 
 
 def _frozen(registration: Registration, *, is_new: bool, warnings: tuple[str, ...]) -> Frozen:

@@ -17,6 +17,12 @@ def head_commit(folder: Path) -> str | None:
     return (_git(folder, "rev-parse", "--verify", "HEAD") or "").strip() or None
 
 
+def ignored_files(folder: Path) -> list[str]:
+    """The files under `folder` that `git add` would pass over, by their paths from it."""
+    listed = _git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard") or ""
+    return listed.split("\0")[:-1]
+
+
 def find_anchor(folder: Path, attempt: Attempt) -> Anchor:
     """`folder` is the attempt's own."""
     if _git(folder, "rev-parse", "--git-dir") is None:

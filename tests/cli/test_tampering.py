@@ -257,3 +257,13 @@ def test_a_commit_of_a_discarded_freeze_is_no_anchor(frozen):
     shutil.rmtree(frozen.folder / "record")
     frozen("freeze", expect=0)
     assert heldout.verify(frozen.file).anchor.state == "uncommitted"
+
+
+@pytest.mark.parametrize(
+    ("rule", "named"), [("*.py", "/model.py,"), ("*.jsonl", "ledger.jsonl,"), ("*.o", "")]
+)
+def test_freeze_warns_if_git_would_leave_out_part_of_the_record(study, rule, named):
+    git(study, "init")
+    (study.folder.parent / ".gitignore").write_text(rule)
+    warning = study("freeze", expect=0).err
+    assert named in warning and ("git ignores record/" in warning) == bool(named)
