@@ -65,6 +65,7 @@ def test_the_plan_holds_no_formula(tmp_path, value, cell):
         'run_id,mean_wait\nra,1.500,\nrb,"2,530.25",\n',
         "Mean Wait\t Run ID \n1,5\tRA\n\n2530,25\trb\n",
         'Results, "week 3\n\nrun_id,mean_wait\n# by hand\nra,1.5\n,\nrb,2530.25\n',
+        "job,run_id,mean_wait\n# by hand, today\n#1,ra,1.5\n#2,rb,2530.25\n",
         "run_id,mean_wait\nra,1.5\n\ufeffrun_id,mean_wait\nrb,2530.25\n",
         '"","run_id","mean_wait","error"\n"1","ra",1.5,NA\n"2","rb",2530.25,NA\n',
         'run_id,scenario,arm,seed,mean_wait\nra,10,old,"1,234,567",1.5\nrb,010,new,1234567.0,2530.25\nrc,10,old,5,\n',
@@ -85,6 +86,10 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, text):
         ("run_id;mean_wait\nra;2.530\n", ":2: .*2.530 is ambiguous"),
         ("run_id;mean_wait\nra;1,5\nrb;2.530\n", ":3: .*2.530 is ambiguous"),
         ("run_id;mean_wait\nra;1.5\nrb;2,530\n", ":3: .*2,530 is ambiguous"),
+        ("run_id\tmean_wait\nra\t998\nrb\t1.002\n", ":3: .*1.002 is ambiguous"),
+        ("run_id;mean_wait\nra;998\nrb;1,002\n", ":3: .*1,002 is ambiguous"),
+        ("run_id,mean_wait,error\nra,inf,diverged\n", ":2: ra has both a value and the error"),
+        ("mean_wait,run_id\n#DIV/0!,ra\n1,rb\n", ":2: .*not a number"),
         ("run_id,mean_wait\nra,5%\n", ":2: .*not a number"),
         ("run_id,mean_wait\nra,1_0\n", ":2: .*not a number"),
         ("run_id,mean_wait\nra,NA\n", ":2: .*write a plain number, NaN"),
@@ -133,6 +138,10 @@ def test_a_metric_may_be_called_error(read):
     assert imported.results == [Result("ra", "ok", {"error": 0.5}), Result("rb", "error", {}, "crashed")]
 
 
+def test_a_count_in_one_column_casts_no_doubt_on_the_decimals_of_another(read):
+    assert read("run_id,a,b\nra,998,1.002\n", metrics=("a", "b")).results[0].metrics == {"a": 998, "b": 1.002}
+
+
 def test_a_half_filled_row_is_refused(read):
     with pytest.raises(InputError, match=":2: b is empty"):
         read("run_id,a,b\nra,1\n", metrics=("a", "b"))
@@ -150,7 +159,7 @@ def test_a_number_is_read_rightly_or_called_ambiguous(thousandths, convention):
     values = [number / 1000 for number in thousandths]
     marks = str.maketrans({".": decimal, ",": group})
     cells = [f"{value:,.3f}".rstrip("0").rstrip(".").translate(marks) for value in values]
-    reader = NumberReader(cells, delimiter)
+    reader = NumberReader([cells], delimiter)
     for cell, value in zip(cells, values, strict=True):
         try:
             assert reader.read(cell) == value

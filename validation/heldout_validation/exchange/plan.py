@@ -23,20 +23,20 @@ def format_plan(round: Round, plan: Sequence[Run]) -> str:
     taken = {column_key(name) for name in (*RUN_COLUMNS, *round.metrics, "error", "failure")}
     columns = [f"parameter.{name}" if column_key(name) in taken else name for name in names]
     values = {
-        cell: [_as_cell(as_text(parameters[name])) if name in parameters else "" for name in names]
+        cell: [as_cell(as_text(parameters[name])) if name in parameters else "" for name in names]
         for cell, parameters in cells.items()
     }
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerow([*RUN_COLUMNS, *map(_as_cell, columns)])
+    writer.writerow([*RUN_COLUMNS, *map(as_cell, columns)])
     writer.writerows(
-        [run.run_id, _as_cell(run.scenario), _as_cell(run.arm), run.seed, *values[run.scenario, run.arm]]
+        [run.run_id, as_cell(run.scenario), as_cell(run.arm), run.seed, *values[run.scenario, run.arm]]
         for run in plan
     )
     return output.getvalue()
 
 
-def _as_cell(text: str) -> str:
+def as_cell(text: str) -> str:
     """Keep a spreadsheet from running the text as a formula."""
-    is_formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not _HARMLESS.fullmatch(text)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(text)
     return f"'{text}" if is_formula else text

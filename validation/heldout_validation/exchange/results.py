@@ -11,7 +11,7 @@ from heldout_prereg.runs import Result, Run, missing_runs
 from heldout_prereg.schema import Round
 from heldout_validation.exchange.numbers import NumberReader
 from heldout_validation.exchange.table import Table, column_key, read_table
-from heldout_validation.runners.metrics import NON_FINITE, NUMBER, metrics_by_scenario
+from heldout_validation.runners.metrics import NUMBER, metrics_by_scenario
 from heldout_validation.runners.slot import ERROR_TAIL_CHARACTERS
 
 MAX_PROBLEMS_SHOWN = 10
@@ -31,13 +31,13 @@ class Imported:
 def read_results(path: Path, round: Round, plan: Sequence[Run], existing: Mapping[str, Result]) -> Imported:
     """An InputError lists the rows that are unplanned, repeated, unreadable or already answered."""
     table = read_table(path)
-    rows = _RowReader(table, round, plan)
+    reader = _RowReader(table, round, plan)
     results: dict[str, Result] = {}
     unchanged = 0
     problems: list[str] = []
-    for line, cells in table.rows:
+    for line, cells in reader.rows:
         try:
-            if (result := rows.read(line, cells)) is None:
+            if (result := reader.read(line, cells)) is None:
                 continue
             before = existing.get(result.run_id)
             if before is not None and before == result:
@@ -78,8 +78,9 @@ class _RowReader:
             self._error = None
         if not found and self._error is None:
             raise table.error(table.header_line, self._no_column(next(iter(self._metrics))))
-        cells = (_cell(row, column) for _, row in table.rows for column in found)
-        self._numbers = NumberReader(cells, table.delimiter)
+        self.rows = [(line, cells) for line, cells in table.rows if not self._is_comment(cells)]
+        columns = [[_cell(cells, column) for _, cells in self.rows] for column in found]
+        self._numbers = NumberReader(columns, table.delimiter)
 
     def read(self, line: int, cells: list[str]) -> Result | None:
         """None for a row of the plan that has not been filled in."""
@@ -88,9 +89,7 @@ class _RowReader:
         texts = {name: _cell(cells, self._metrics[name]) for name in self._needed[run.scenario]}
         error = _cell(cells, self._error)
         if error.casefold() not in NOTHING:
-            if any(
-                text.casefold() not in NOTHING and not NON_FINITE.fullmatch(text) for text in texts.values()
-            ):
+            if any(text.casefold().lstrip("+-") not in NOTHING for text in texts.values()):
                 hint = " (is that a decimal comma without quotes?)" if error.isdigit() else ""
                 raise ValueError(
                     f"{run.run_id} has both a value and the error {error[:50]!r}{hint}; keep one"
@@ -102,6 +101,10 @@ class _RowReader:
         if texts and not any(texts.values()):
             return None
         return Result(run.run_id, "ok", {name: self._number(name, text) for name, text in texts.items()})
+
+    def _is_comment(self, cells: list[str]) -> bool:
+        """A row that names a planned run is none, though it may begin with `#1` or `#N/A`."""
+        return cells[0].startswith("#") and _cell(cells, self._columns["run_id"]).casefold() not in self._runs
 
     def _check_width(self, cells: list[str]) -> None:
         width = len(self._table.header)

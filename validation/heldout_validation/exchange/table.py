@@ -52,7 +52,7 @@ def read_table(path: Path) -> Table:
         for raw in reader:
             cells = _stripped(raw)
             # The header comes again where batches were joined with cat.
-            if any(cells) and cells != header and not cells[0].startswith("#"):
+            if any(cells) and cells != header:
                 table.rows.append((line, cells))
             line = header_line + reader.line_num + 1
     except csv.Error as error:
