@@ -20,6 +20,7 @@ from heldout_prereg.seeds import design_plan
 from heldout_prereg.source import Source
 from heldout_reports.explain import flow_sentences, trace_files
 from heldout_reports.numbers import apart
+from heldout_reports.sentences import with_unit
 from heldout_validation.execution import execute
 from heldout_validation.explain import Subject, flow_figures
 from heldout_validation.runners import Runner, make_runner
@@ -86,7 +87,7 @@ def explain(
     if _is_traced(source):
         return _traced(source, subject, pair, opening)
     shown = pair.runner.replay(run)
-    told = _told(subject, pair, opening, {arm: shown.result})
+    told = _told(source, subject, pair, opening, {arm: shown.result})
     return replace(told, command=shown.command, stdout=shown.stdout, stderr=shown.stderr)
 
 
@@ -179,7 +180,7 @@ def _traced(source: Source, subject: Subject, pair: _Pair, opening: str) -> Expl
         outcome = traced.outcome
         flows[arm] = flow_figures(traced)
         results[arm] = flow_result(run, vars(outcome), outcome.finished, outcome.flows)
-    told = _told(subject, pair, opening, results)
+    told = _told(source, subject, pair, opening, results)
     stem = f"round{source.round.round}_{_file_word(subject.scenario)}_{_file_word(subject.arm)}_{told.seed}"
     title = f"Round {source.round.round}: the slowest flow of {subject.arm}"
     texts = trace_files(stem, title, [told.summary, *told.warnings], flows)
@@ -189,14 +190,18 @@ def _traced(source: Source, subject: Subject, pair: _Pair, opening: str) -> Expl
     return replace(told, flows={arm: flow_sentences(flow) for arm, flow in flows.items()}, files=tuple(files))
 
 
-def _told(subject: Subject, pair: _Pair, opening: str, results: Mapping[str, Result]) -> Explanation:
+def _told(
+    source: Source, subject: Subject, pair: _Pair, opening: str, results: Mapping[str, Result]
+) -> Explanation:
     """What the repeated runs gave, held against the record."""
     metric, warnings = subject.hypothesis.metric, []
     values = {arm: value for arm in results if (value := results[arm].metrics.get(metric)) is not None}
     figures = dict(zip(values, apart(*values.values()), strict=True))
     outcomes = []
     for arm, result in results.items():
-        gave = f"{metric} = {figures[arm]}" if arm in figures else f"no {metric}"
+        gave = f"no {metric}"
+        if arm in figures:
+            gave = f"{metric} = {with_unit(figures[arm], source.round, subject.hypothesis)}"
         cause = (result.error or "").partition("\n")[0]  # the output shows the rest
         outcomes.append(f"{arm} gave {gave}{f' ({cause})' if cause else ''}")
         if pair.recorded and (differs := difference(pair.recorded[result.run_id], result)):

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from heldout_prereg.history import Attempt
+from heldout_prereg.schema import Round
 from heldout_reports.findings import Finding, findings_of
 from heldout_reports.inputs import JudgedAttempt, ReportInput
 from heldout_reports.numbers import number
-from heldout_reports.sentences import by_interval
+from heldout_reports.sentences import by_interval, by_point
 from heldout_reports.text import count, listing
 
 FEW_SEEDS = 10
@@ -50,17 +51,21 @@ def warnings(report: ReportInput) -> Iterator[str]:
     """What nobody should miss who reads only the verdict."""
     attempt, judged = report.current.attempt, report.current.judged
     if report.earlier_attempts:
-        outcomes = (
+        outcomes = [
             f"{_number(e)} ({e.judged.verdict if e.judged else 'not run'})" for e in report.earlier_attempts
-        )
-        yield f"This round was frozen before, as {_attempts(list(outcomes))}."
+        ]
+        yield f"This round was frozen before, as attempt{'s' if outcomes[1:] else ''} {listing(outcomes)}."
+    # A new round number is as good a way to draw again as an amendment.
+    repeats = [(f"attempt {_number(e)}", e) for e in report.earlier_attempts] + [
+        (f"round {e.attempt.registration.round.round}", e)
+        for e in report.earlier_rounds
+        if e.judged and e.judged.verdict != "PASS"
+    ]
     if same := [
-        _number(earlier)
-        for earlier in report.earlier_attempts
-        if attempt.registration.same_arms_and_pins(earlier.attempt.registration)
+        name for name, e in repeats if attempt.registration.same_arms_and_pins(e.attempt.registration)
     ]:
         yield (
-            f"{_attempts(same).capitalize()} had the same arms and pinned files as this one. "
+            f"{listing(dict.fromkeys(same)).capitalize()} had the same arms and pinned files as this one. "
             "Each new draw of seeds gives the same code another chance to pass."
         )
     if judged is None:
@@ -102,8 +107,7 @@ def visible_limits(report: ReportInput) -> Iterator[str]:
     if few := [name for name in tested if round.seed_count(name) < FEW_SEEDS]:
         where = "every scenario" if len(few) == len(tested) > 1 else listing(few)
         yield f"There are fewer than {FEW_SEEDS} seeds in {where}. So few seeds say little about the spread."
-    if point := [h.id for h in round.hypotheses if h.criterion.kind != "worst_seed" and not by_interval(h)]:
-        yield f"The point rule decides {listing(point)}. It has no error control: noise alone can pass it."
+    yield from point_rule(round)
     yield "No test sees rare blow-ups that its seeds miss."
     for finding in findings_of(report.current):
         if allowance := unseen_allowance(finding):
@@ -119,7 +123,13 @@ def visible_limits(report: ReportInput) -> Iterator[str]:
         yield "Some runs were retried. Retrying a noisy program selects results."
     if not witnessed(attempt):
         yield "The runner is external. Nothing shows that its results come from the frozen code and seeds."
-    elif any(not pin.copied for pin in attempt.registration.pins):
+    elif round.runner.get("kind") in ("command", "python"):
+        yield (
+            "Only the pinned files were frozen, and no other program, library or data that the runs used."
+            if attempt.registration.pins
+            else "No file is pinned, so nothing shows that the program stayed as it was at the freeze."
+        )
+    if witnessed(attempt) and any(not pin.copied for pin in attempt.registration.pins):
         yield "The record holds only the hash of large pinned files. Repeating a run needs the files too."
     if report.anchor.state != "before_results":
         yield f"There is no git anchor. {anchor_sentence(report)}"
@@ -127,6 +137,11 @@ def visible_limits(report: ReportInput) -> Iterator[str]:
         "Whoever owns the folder could have tried several freezes in private copies and kept the best, or "
         "cut off the ledger's end. Git's history excludes neither. A cut shows only against a published seal."
     )
+
+
+def point_rule(round: Round) -> Iterator[str]:
+    if ids := [h.id for h in round.hypotheses if by_point(h)]:
+        yield f"The point rule decides {listing(ids)}. It has no error control: noise alone can pass it."
 
 
 def unseen_allowance(finding: Finding) -> str | None:
@@ -158,7 +173,3 @@ def readable_time(time: str) -> str:
 
 def _number(entry: JudgedAttempt) -> str:
     return str(entry.attempt.registration.attempt)
-
-
-def _attempts(items: list[str]) -> str:
-    return f"attempt{'s' if len(items) > 1 else ''} {listing(items)}"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from heldout_reports.explain_chart import trace_chart
 from heldout_reports.numbers import apart, number
 from heldout_reports.templating import fill
-from heldout_reports.text import count, spreadsheet_text
+from heldout_reports.text import count, listing, spreadsheet_text
 from heldout_validation.explain import Cuts, FlowFigures
 
 _COLUMNS = ("time_us", "window_before", "window", "delay_us", "marked", "nack", "new_bytes")
@@ -49,11 +49,16 @@ def _cuts(cuts: Cuts, round_trip_us: float) -> str:
     span = f"{count(cuts.round_trips, 'round trip')} of {number(round_trip_us, 3)} µs"
     if not cuts.count:
         return f"Its window was never cut in {span}."
-    causes = f"{cuts.below_target:,} on an ACK with a delay below target"
-    causes += f", {cuts.on_nack:,} on a NACK" if cuts.on_nack else ""
+    causes = {
+        "an ACK with a delay below target": cuts.below_target,
+        "an ACK with a delay at or above target": cuts.above_target,
+        "a NACK": cuts.on_nack,
+        "a timeout": cuts.on_timeout,
+    }
+    found = listing(f"{times:,} on {cause}" for cause, times in causes.items() if times)
     return (
         f"Its window got {count(cuts.count, 'cut')} in {span}, {number(cuts.count / cuts.round_trips, 2)} "
-        f"per round trip: {causes}. In the {count(cuts.round_trips_cut, 'round trip')} with cuts, these took "
+        f"per round trip: {found}. In the {count(cuts.round_trips_cut, 'round trip')} with cuts, these took "
         f"{_share(cuts.mean_share)} of the window on average, and {_share(cuts.largest_share)} at most."
     )
 

@@ -67,11 +67,19 @@ class Finding:
         parts = [f"{self._measured(telling)}; passing needed {self._needed()}."]
         if judged.reason == "inconclusive":
             parts.append("That is inconclusive.")
+        if self._too_good(telling):
+            parts.append("The change is for the better, but the margin holds both ways.")
         if detail := judged.detail or (judged.verdict != "PASS" and telling.detail):
             parts.append(short_detail(detail))
         if judged.seeds_needed:
             parts.append(f"A new round would need about {count(judged.seeds_needed, 'seed')} per scenario.")
         return " ".join(parts)
+
+    def _too_good(self, telling: JudgedScenario) -> bool:
+        """Whether a two-sided claim fails on the side that a reader would take for a success."""
+        if self.judged.verdict != "FAIL" or self.danger(telling) <= 0 or None in self.judged.bounds:
+            return False
+        return ((telling.estimate or 0) < 0) == (self.hypothesis.better == "lower")
 
     def _measured(self, telling: JudgedScenario) -> str:
         judged = self.judged
@@ -82,12 +90,14 @@ class Finding:
             whole = judged.pair_count > 1 and all(s.worst is not None for s in judged.scenarios)
             pair = f"the worst of {judged.pair_count:,} pairs" if whole else "one pair"
             return f"{arms}, {pair} changed {judged.metric} by {figure}, in {telling.scenario}"
+        median = self.hypothesis.criterion.summary == "median"
+        metric = f"the median of {judged.metric}" if median else judged.metric
         if (judged.verdict == "PASS" or not judged.deciding) and len(judged.scenarios) > 1:
             estimates = sorted(s.estimate for s in judged.scenarios if s.estimate is not None)
             low, high = (self.change(end, unit=True) for end in (estimates[0], estimates[-1]))
             span = low if low == high else f"between {low} and {high}"
-            return f"{arms}, {judged.metric} changed by {span} in {count(len(estimates), 'scenario')}"
-        text = f"{arms}, {judged.metric} changed by {figure} in {telling.scenario}"
+            return f"{arms}, {metric} changed by {span} in {count(len(estimates), 'scenario')}"
+        text = f"{arms}, {metric} changed by {figure} in {telling.scenario}"
         if by_interval(self.hypothesis) and telling.interval:
             unadjusted = "unadjusted " if self.round.correction == "holm" else ""
             text += f" ({unadjusted}{level_text(self.round)} interval {self.interval(telling)})"

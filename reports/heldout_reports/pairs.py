@@ -36,12 +36,15 @@ def worst_section(place: int, group: Sequence[Finding], file_name: str, files: F
     frame = chart_frame(finding, f"Every pair's change in {judged.metric}", margin=finding.per_seed)
     rows = [_dot_row(finding, scenario) for scenario in judged.scenarios]
     drawn = any(row.dots for row in rows)
+    # Left to itself, `explain` might take the metric and the baseline of another hypothesis.
+    which = ["--hypothesis", judged.id] if len(finding.round.hypotheses) > 1 else []
+    arm = ["--arm", judged.candidate]
     return {
         "title": _title(group),
         "figures": files.add_figures(f"pairs-{place}", pair_chart(frame, rows) if drawn else []),
         "table": _table(finding, worst),
         "commands": "\n".join(
-            command("explain", file_name, "--scenario", name, "--arm", judged.candidate, "--seed", pair.seed)
+            command("explain", file_name, "--scenario", name, *arm, "--seed", pair.seed, *which)
             for name, pair in worst
             if pair
         ),

@@ -9,7 +9,7 @@ from heldout_reports.cautions import unseen_allowance
 from heldout_reports.charts import Frame, Row, change_chart
 from heldout_reports.findings import MISSING, Finding, reason_text, short_detail
 from heldout_reports.numbers import apart, exact, probability
-from heldout_reports.sentences import by_interval, describe_metric, full_stop, interval_name
+from heldout_reports.sentences import by_interval, by_point, describe_metric, full_stop, interval_name
 from heldout_reports.text import count, listing
 from heldout_validation.judging import JudgedScenario
 
@@ -69,9 +69,14 @@ def result_section(place: int, finding: Finding, files: Files) -> dict[str, obje
 def chart_frame(finding: Finding, title: str, *, margin: bool) -> Frame:
     judged = finding.judged
     unit = describe_metric(finding.round, judged.metric)[1]
+    decisive = (
+        "Every pair" if finding.per_seed else "Interval" if by_interval(finding.hypothesis) else "Change"
+    )
     return Frame(
         title=f"{title} ({unit})" if unit and not judged.relative else title,
-        legend=f"Shaded range passes: {finding.passing_range}." if margin else "The diamond is the worst.",
+        legend=f"{decisive} must be {finding.passing_range} (shaded)."
+        if margin
+        else "The diamond is the worst.",
         percent=judged.relative,
         lower_is_better=finding.hypothesis.better == "lower",
         bounds=judged.bounds if margin else None,
@@ -125,7 +130,9 @@ def _table(finding: Finding) -> Table:
 
 def _summary(finding: Finding) -> Iterator[str]:
     judged, alpha = finding.judged, finding.round.alpha
-    if judged.reason:
+    if judged.reason == "refuted" and by_point(finding.hypothesis):
+        yield "The change is past the margin, which refutes the claim under the point rule."
+    elif judged.reason:
         yield _REASONS[judged.reason]
     passed = sum(scenario.verdict == "PASS" for scenario in judged.scenarios)
     met = "Before the correction, the criterion" if judged.adjusted_p is not None else "The criterion"
@@ -136,8 +143,11 @@ def _summary(finding: Finding) -> Iterator[str]:
     if judged.verdict == "INCOMPLETE":
         yield "The verdict waits for runs that have no result yet."
     if judged.p_value is not None:
+        # A bare p is read as a test of "no change", which for `within` is the opposite of this one.
         largest = "The largest p-value of a scenario" if len(judged.scenarios) > 1 else "The p-value"
-        yield f"{largest} is {probability(judged.p_value, alpha)}."
+        needed = f"; a pass needs {exact(alpha)} or less" if judged.adjusted_p is None else ""
+        p = probability(judged.p_value, alpha)
+        yield f"{largest}, against the criterion not being met, is {p}{needed}."
     if judged.adjusted_p is not None:
         yield f"Holm's adjusted p, {probability(judged.adjusted_p, alpha)}, is held against {exact(alpha)}."
     if judged.detail:
@@ -150,7 +160,7 @@ def _caption(finding: Finding) -> Iterator[str]:
     meaning, unit = describe_metric(finding.round, hypothesis.metric)
     metric = f"{hypothesis.metric} ({meaning}, in {unit})" if meaning else hypothesis.metric
     yield f"Each arm's column is its {criterion.summary} of {metric}; {hypothesis.better} is better."
-    if criterion.test == "point" and not finding.per_seed:
+    if by_point(hypothesis):
         yield f"The change compares the arms' {criterion.summary}s. This point rule has no error control."
         yield f"The {interval} of the paired changes is added for information."
         return
@@ -176,6 +186,10 @@ def _remarks(finding: Finding) -> Iterator[str]:
             )
         if scenario.all_tied:
             remarks.append("Every pair is tied.")
+        if blank := [arm.arm for arm in scenario.references if arm.mean is None]:
+            remarks.append(
+                f"Some runs of {listing(blank)} have no usable result. No verdict here needs them."
+            )
         if remarks:
             places.setdefault(" ".join(remarks), []).append(scenario.scenario)
     for remark, names in places.items():

@@ -50,6 +50,11 @@ def by_interval(hypothesis: Hypothesis) -> bool:
     return hypothesis.criterion.kind != "worst_seed" and hypothesis.criterion.test != "point"
 
 
+def by_point(hypothesis: Hypothesis) -> bool:
+    """Whether the arms' means or medians alone decide the verdict."""
+    return hypothesis.criterion.kind != "worst_seed" and hypothesis.criterion.test == "point"
+
+
 def level_text(round: Round) -> str:
     return f"{exact(100 - 200 * round.alpha)}%"
 

@@ -80,13 +80,13 @@ class Axis:
     end: float
 
     @classmethod
-    def covering(cls, values: Iterable[float], start: float, end: float, padding: float = 0.06) -> "Axis":
-        """The scale that shows 0 and all of `values`, with a share of the range to spare at each end."""
+    def covering(cls, values: Iterable[float], start: float, end: float) -> "Axis":
+        """The scale that shows 0 and all of `values`, with a little to spare at each end."""
         shown = [0.0, *values]
         low, high = (max(-1e300, min(bound, 1e300)) for bound in (min(shown), max(shown)))
         if high - low < 1e-300:
             low, high = -1.0, 1.0
-        spare = (high - low) * padding
+        spare = (high - low) * 0.06
         return cls(low - spare, high + spare, start, end)
 
     def position(self, value: float) -> float:

@@ -36,8 +36,10 @@ def verdict_table(report: ReportInput) -> RenderableType:
         outcome = "" if judged.verdict == "PASS" else f" {finding.sentence()}"
         claim = _text(f"{judged.id}: {full_stop(finding.hypothesis.claim)}{outcome}")
         parts.append(Text.assemble(_verdict(judged.verdict), " ", claim))
-    parts += [_text(f"Note: {warning}", "yellow") for warning in cautions.warnings(report)]
-    last = Text(f"Round {current.attempt.registration.round.round}: ", "bold")
+    round = current.attempt.registration.round
+    notes = [*cautions.warnings(report), *cautions.point_rule(round)]
+    parts += [_text(f"Note: {note}", "yellow") for note in notes]
+    last = Text(f"Round {round.round}: ", "bold")
     last += _verdict(cautions.headline(current))
     return Group(*parts, Text(), last + Text(". ") + _text(cautions.tally(current)) if findings else last)
 

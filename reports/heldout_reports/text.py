@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
+from heldout_validation.exchange.plan import as_cell
+
 # Control characters drive terminals and are illegal in XML; direction overrides reorder their neighbours.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -71,13 +73,11 @@ def command(verb: str, file_name: str, *options: object) -> str:
 
 
 def spreadsheet_text(text: str) -> str:
-    """A CSV cell that a spreadsheet will not run as a formula."""
-    text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return as_cell(printable(text))
 
 
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def listing(items: Iterable[str], at_most: int = 6) -> str:

@@ -109,6 +109,11 @@ def test_text_and_marks_contrast_with_what_is_behind_them(show, study, media, sc
         assert (lighter + 0.05) / (darker + 0.05) >= least, (front, back)
 
 
+def test_on_a_laptop_no_table_needs_scrolling(show, study):
+    page = show(study, width=1280)
+    assert page.locator(".table").evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)")
+
+
 def test_in_print_every_table_fits_the_paper(show, study):
     many_arms = make_round(arms={name: {} for name in ["old", "new", "a", "b", "c", "d", "e"]})
     for report in (study, awkward_input("long_name_" * 19), make_input(many_arms, noisy())):

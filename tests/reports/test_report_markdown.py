@@ -83,7 +83,9 @@ def test_the_published_incast_result():
 
 def test_a_median_rule_shows_medians():
     round = make_round(hypothesis({"improves_by": "2%", "test": "point", "summary": "median"}))
-    (row,) = tables(markdown_of(make_input(round, listed(old=[10, 20, 90], new=[9, 10, 80]))))[2]
+    report = make_input(round, listed(old=[10, 20, 90], new=[9, 10, 80]))
+    assert "the median of mean_fct changed by −50.0%" in summary_of(report)
+    (row,) = tables(markdown_of(report))[2]
     assert (row["old (baseline)"], row["new (candidate)"], row["Change"]) == ("20", "10", "−50.0%")
 
 
@@ -164,6 +166,64 @@ def test_failed_rounds_and_pilots_stay():
     assert "4 pilots" in tried
 
 
+@pytest.mark.parametrize(
+    ("change", "controller", "warned"),
+    [(0.5, "gated-cut", True), (0.5, "mark-cut", False), (0, "gated-cut", False)],
+)
+def test_a_failed_round_that_is_drawn_again_under_a_new_number_is_in_the_headline(change, controller, warned):
+    arms = {"old": {"controller": "mnscc"}, "new": {"controller": controller}}
+    earlier = make_attempt(make_round(round=2, arms=arms), noisy(change, 0.001))
+    summary = summary_of(make_input(make_round(), STEADY, earlier_rounds=[earlier]))
+    assert ("Round 2 had the same arms and pinned files" in summary) == warned
+
+
+def test_a_replay_command_names_its_hypothesis(study):
+    seed = study.current.judged.hypotheses[3].scenarios[0].worst_pair.seed
+    assert f"--scenario incast-spread --arm new --seed {seed} --hypothesis H4\n" in markdown_of(study)
+
+
+def test_a_p_value_says_what_it_tests():
+    round = make_round(hypothesis({"improves_by": {"absolute": 0}}))
+    results = section_of(make_input(round, listed(old=[10, 20, 30], new=[9, 18, 27])), RESULTS)
+    assert "The p-value, against the criterion not being met, is 0.037; a pass needs 0.05 or less." in results
+
+
+@pytest.mark.parametrize(
+    ("change", "better", "said"),
+    [(-0.2, "lower", True), (0.2, "lower", False), (0.2, "higher", True), (-0.001, "lower", False)],
+)
+def test_a_two_sided_claim_that_fails_for_the_better_says_so(change, better, said):
+    report = make_input(make_round(hypothesis({"within": "2%"}, better=better)), noisy(change, 0.001))
+    assert ("for the better, but the margin holds both ways" in summary_of(report)) == said
+
+
+@pytest.mark.parametrize(
+    ("criterion", "legend"),
+    [
+        ({"improves_by": "2%"}, "Interval must be below −2%"),
+        ({"within": "2%", "test": "point"}, "Change must be within ±2%"),
+        ({"worst_seed": "0%"}, "Every pair must be at or below 0%"),
+    ],
+)
+def test_a_chart_says_what_must_lie_in_its_shaded_range(criterion, legend):
+    files = render(make_input(make_round(hypothesis(criterion)), STEADY), "md")
+    assert legend in files["record/round3/report/change-1.svg"]
+
+
+def test_a_reference_arm_without_a_figure_is_explained():
+    round = make_round(arms={"old": {}, "new": {}, "other": {}})
+    report = make_input(round, listed(old=[1, 2, 3], new=[1, 2, 3], other=[1, "unfinished", 3]))
+    assert "Some runs of other have no usable result" in section_of(report, RESULTS)
+
+
+def test_the_limits_say_how_much_of_a_users_program_was_frozen():
+    round = make_round(hypothesis({"within": "2%"}, better="lower"), runner={"kind": "command"})
+    assert "No file is pinned" in section_of(make_input(round, STEADY), "Limits")
+    pinned = make_input(round, STEADY, attempt={"pins": (Pin("sim.py", sha("a"), True),)})
+    assert "Only the pinned files were frozen" in section_of(pinned, "Limits")
+    assert "pinned" not in section_of(make_input(make_round(), STEADY), "Limits")
+
+
 def test_a_clean_pass_has_no_warning():
     assert "Note" not in summary_of(make_input(make_round(), STEADY))
 
@@ -194,7 +254,7 @@ def test_under_holm_intervals_are_labelled_and_the_adjusted_p_is_shown():
     assert "Holm" in sections(markdown)["Verdict: FAIL"]
     assert "90% interval (unadjusted)" in tables(markdown)[2][0]
     assert (
-        "The p-value is 0.037. Holm's adjusted p, 0.074, is held against 0.05." in sections(markdown)[RESULTS]
+        "being met, is 0.037. Holm's adjusted p, 0.074, is held against 0.05." in sections(markdown)[RESULTS]
     )
 
 

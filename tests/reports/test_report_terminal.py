@@ -4,7 +4,15 @@ from rich.console import Console
 
 from heldout_reports import RoundStatus, pilot_table, status_table, verdict_table
 from heldout_validation.judging import assess_pilot
-from support.report_inputs import awkward_input, listed, make_attempt, make_input, make_round, wide_input
+from support.report_inputs import (
+    awkward_input,
+    hypothesis,
+    listed,
+    make_attempt,
+    make_input,
+    make_round,
+    wide_input,
+)
 
 TEN_PERCENT_LESS = listed(old=[100, 200, 300], new=[90, 180, 270])
 
@@ -35,6 +43,13 @@ def test_a_terminal_gets_colour(study):
 def test_warnings_are_shown():
     report = make_input(make_round(), listed(old=[1, 2, 3], new=[1, 2, 3]))
     assert any(line.startswith("Note: For H1, every pair is tied") for line in printed(verdict_table(report)))
+
+
+def test_the_point_rule_is_named_beside_intervals_that_decide_nothing():
+    round = make_round(hypothesis({"improves_by": "2%", "test": "point"}))
+    assert "Note: The point rule decides H1" in "".join(
+        printed(verdict_table(make_input(round, TEN_PERCENT_LESS)))
+    )
 
 
 def test_many_scenarios_stay_compact_with_the_worst_first():

@@ -133,6 +133,7 @@ def test_the_engine_traces_the_run_on_record(tmp_path):
     worst = heldout.run(study.file, jobs=1).hypotheses[0].scenarios[0].worst_pair
     found = heldout.explain(study.file, scenario="slow", arm="../new")
     assert (found.seed, found.held_out, found.warnings) == (worst.seed, True, ())
+    assert found.summary.count(" µs") == 2
     page, chart, trace = found.files
     assert {path.parent for path in found.files} == {tmp_path / "explain"}
     assert f"]({chart.name})" in page.read_text(encoding="utf-8")

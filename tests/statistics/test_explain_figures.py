@@ -17,7 +17,7 @@ from support.judging import changed, hypothesis, study
 PACKET = 4150
 
 
-def traced(*entries, fct_us=40.0):
+def traced(*entries, fct_us=40.0, max_window=1e6):
     """Entries are: time since the start, window before, window, delay, marked, nack, packets acknowledged."""
     time, before, window, delay, marked, nack, packets = np.array(entries, dtype=float).reshape(-1, 7).T
     return FlowTrace(
@@ -35,6 +35,7 @@ def traced(*entries, fct_us=40.0):
         time_us=100 + time,
         window_before=before,
         window=window,
+        max_window=np.full(len(time), max_window),
         delay_us=delay,
         marked=marked > 0,
         nack=nack > 0,
@@ -59,13 +60,8 @@ def test_figures_of_a_trace():
     assert flow.below_target_share == pytest.approx((2 + 9) / 29)
     assert (flow.round_trip_us, flow.nacks, flow.target_queue, flow.marking_delay_us) == (10, 1, 100_000, 0.4)
     cuts = flow.cuts
-    assert (cuts.count, cuts.below_target, cuts.on_nack, cuts.round_trips, cuts.round_trips_cut) == (
-        4,
-        1,
-        1,
-        4,
-        3,
-    )
+    assert (cuts.below_target, cuts.above_target, cuts.on_nack, cuts.on_timeout) == (1, 1, 1, 1)
+    assert (cuts.count, cuts.round_trips, cuts.round_trips_cut) == (4, 4, 3)
     # Two cuts of 20% in one round trip, one of 10% on the NACK, and a timeout's half before the last ACK.
     assert (cuts.mean_share, cuts.largest_share) == pytest.approx(((0.36 + 0.1 + 0.5) / 3, 0.5))
     assert flow.marked.mean == pytest.approx([2 / 8, 1 / 2])
@@ -77,7 +73,8 @@ def test_sentences():
         "from host 3 to host 7, took 40",
         "30% of its packets were marked",
         "below the target of 1 µs for 38% of the time",
-        "4 cuts in 4 round trips",
+        "4 cuts in 4 round trips of 10 µs, 1 per round trip: 1 on an ACK with a delay below target, "
+        "1 on an ACK with a delay at or above target, 1 on a NACK and 1 on a timeout.",
         "took 32% of the window on average, and 50% at most",
         "begins at 40 KB of queue (0.4 µs) and is certain above 160 KB; the target is 100 KB, so marks begin",
     ):
@@ -90,6 +87,12 @@ def test_a_window_that_follows_the_base_rtt_down_is_not_cut(tmp_path):
     assert (lone.window < lone.window_before).any()
     flow = flow_figures(lone)
     assert (flow.cuts.count, flow.marked_share, flow.below_target_share) == (0, 0, 1)
+
+
+@pytest.mark.parametrize(("window", "cuts", "share"), [(1000, 0, 0), (750, 1, 0.25)])
+def test_only_what_falls_below_the_largest_window_is_a_cut(window, cuts, share):
+    found = flow_figures(traced((10, 4000, window, 0.5, 0, 0, 1), max_window=1000)).cuts
+    assert (found.count, found.largest_share) == (cuts, pytest.approx(share))
 
 
 @pytest.mark.filterwarnings("error")

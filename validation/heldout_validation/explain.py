@@ -17,9 +17,6 @@ from heldout_validation.statistics.differences import Floats
 # However long the flow, a series has no more slices than these. A share needs more packets to each.
 _FINE_SLICES, _COARSE_SLICES = 160, 50
 
-# The model's largest window, in base RTTs at the link's rate.
-_LARGEST_WINDOW = 1.5
-
 
 @dataclass(frozen=True)
 class Subject:
@@ -76,15 +73,21 @@ class Series:
 class Cuts:
     """Falls of the window. Shares are of the window before."""
 
-    count: int
-    on_nack: int
     below_target: int
     """On an ACK whose own delay was below target."""
+    above_target: int
+    """On any other ACK."""
+    on_nack: int
+    on_timeout: int
     round_trips: int
     round_trips_cut: int
     mean_share: float
     """What the cuts of one round trip take together, averaged over the round trips that have any."""
     largest_share: float
+
+    @property
+    def count(self) -> int:
+        return self.below_target + self.above_target + self.on_nack + self.on_timeout
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,7 @@ def flow_figures(trace: FlowTrace) -> FlowFigures:
         # An ACK's delay counts for the time since the ACK before.
         below_target_share=_share(np.where(delay[1:] < trace.target_delay_us, 1.0, 0.0), np.diff(time[acks])),
         nacks=int(trace.nack.sum()),
-        cuts=_cuts(trace, time // round_trip, _LARGEST_WINDOW * trace.base_rtt_us * bytes_per_us),
+        cuts=_cuts(trace, time // round_trip),
         round_trip_us=round_trip,
         target_queue=trace.target_delay_us * bytes_per_us,
         marking_delay_us=trace.ecn_low / bytes_per_us,
@@ -142,20 +145,22 @@ def _share(values: Floats, weights: Floats) -> float | None:
     return float(np.average(values, weights=weights)) if weights.sum() else None
 
 
-def _cuts(trace: FlowTrace, round_trip: Floats, largest_window: float) -> Cuts:
+def _cuts(trace: FlowTrace, round_trip: Floats) -> Cuts:
     # A timeout cuts between two entries, so each entry has two steps: up to it, and on it.
     previous = np.append(trace.window_before[:1], trace.window[:-1])
-    kept = np.array([trace.window_before / previous, trace.window / trace.window_before]).clip(max=1)
-    # A new least RTT shows as no delay and lowers the largest window. Following that down is not a cut.
-    kept[1, ~trace.nack & (trace.delay_us == 0) & (trace.window > largest_window - 1)] = 1
-    cut = kept < 1
+    # A new least RTT lowers the largest window. Following that down is not a cut.
+    allowed = np.minimum(trace.window_before, trace.max_window)
+    kept = np.array([trace.window_before / previous, trace.window / allowed]).clip(max=1)
+    on_timeout, on_entry = kept < 1
+    on_ack, early = on_entry & ~trace.nack, trace.delay_us < trace.target_delay_us
     trips, place = np.unique(round_trip, return_inverse=True)
     lost = -np.expm1(np.bincount(place, np.log(kept).sum(axis=0), len(trips)))
     lost = lost[lost > 0]
     return Cuts(
-        count=int(cut.sum()),
-        on_nack=int((cut[1] & trace.nack).sum()),
-        below_target=int((cut[1] & ~trace.nack & (trace.delay_us < trace.target_delay_us)).sum()),
+        below_target=int((on_ack & early).sum()),
+        above_target=int((on_ack & ~early).sum()),
+        on_nack=int((on_entry & trace.nack).sum()),
+        on_timeout=int(on_timeout.sum()),
         round_trips=int(round_trip.max(initial=0)) + 1,
         round_trips_cut=len(lost),
         mean_share=float(lost.mean()) if len(lost) else 0.0,
