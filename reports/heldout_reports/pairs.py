@@ -32,22 +32,25 @@ def comparisons(findings: Sequence[Finding]) -> list[list[Finding]]:
 def worst_section(place: int, group: Sequence[Finding], file_name: str, files: Files) -> dict[str, object]:
     finding = _lead(group)
     judged = finding.judged
-    worst = [(scenario.scenario, scenario.worst_pair) for scenario in judged.scenarios]
+    worst = [(scenario.scenario, _worst(scenario)) for scenario in judged.scenarios]
     frame = chart_frame(finding, f"Every pair's change in {judged.metric}", margin=finding.per_seed)
     rows = [_dot_row(finding, scenario) for scenario in judged.scenarios]
     drawn = any(row.dots for row in rows)
     # Left to itself, `explain` might take the metric and the baseline of another hypothesis.
     which = ["--hypothesis", judged.id] if len(finding.round.hypotheses) > 1 else []
-    arm = ["--arm", judged.candidate]
+    commands = []
+    for name, pair in worst:
+        if pair:
+            arm = (
+                judged.baseline if pair.baseline is None and pair.candidate is not None else judged.candidate
+            )
+            options = ["--scenario", name, "--arm", arm, "--seed", pair.seed, *which]
+            commands.append(command("explain", file_name, *options))
     return {
         "title": _title(group),
         "figures": files.add_figures(f"pairs-{place}", pair_chart(frame, rows) if drawn else []),
         "table": _table(finding, worst),
-        "commands": "\n".join(
-            command("explain", file_name, "--scenario", name, *arm, "--seed", pair.seed, *which)
-            for name, pair in worst
-            if pair
-        ),
+        "commands": "\n".join(commands),
     }
 
 
@@ -61,6 +64,13 @@ def appendix(groups: Sequence[Sequence[Finding]], files: Files) -> dict[str, obj
         pairs = [(s.scenario, pair) for s in group[0].judged.scenarios for pair in s.pairs]
         parts.append({"title": _title(group), "table": _table(_lead(group), pairs)})
     return {"pairs": f"{total:,}", "csv": None, "parts": parts}
+
+
+def _worst(scenario: JudgedScenario) -> Pair | None:
+    """A pair that ended with no usable result is worst of all."""
+    if scenario.reason == "no_result":
+        return next((pair for pair in scenario.pairs if pair.change is None), None)
+    return scenario.worst_pair
 
 
 def _lead(group: Sequence[Finding]) -> Finding:

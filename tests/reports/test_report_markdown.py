@@ -139,6 +139,15 @@ def test_a_run_without_a_result_is_named(value, headline, sealed):
     assert not re.search(r"\b(None|nan)\b", markdown)
 
 
+@pytest.mark.parametrize("arm", ["old", "new"])
+def test_a_run_that_ended_without_a_result_is_the_one_to_replay(arm):
+    values = {"old": [1, 2, 3], "new": [9, 2, 3]}
+    values[arm][1] = "unfinished"
+    report = make_input(make_round(), listed(**values))
+    seed = report.current.attempt.registration.seeds["local"][1]
+    assert f"--scenario local --arm {arm} --seed {seed}\n" in markdown_of(report)
+
+
 def test_attempts_are_in_the_headline_and_the_history():
     round = make_round()
     first = make_attempt(round, listed(old=[100, 200, 300], new=[110, 220, 330]))
