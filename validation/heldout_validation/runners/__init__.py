@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from heldout_prereg.checks import suggestion
-from heldout_prereg.source import Source
-from heldout_validation.runners.base import Runner, Settings, Transcript
+from heldout_prereg.source import Source, first_fault
+from heldout_validation.runners.base import Runner, Transcript
 from heldout_validation.runners.command import CommandRunner
 from heldout_validation.runners.engine import EngineRunner
 from heldout_validation.runners.external import ExternalRunner
@@ -31,7 +31,13 @@ def make_runner(source: Source) -> Runner:
     kind = str(source.round.runner.get("kind"))
     if kind not in _RUNNERS:
         raise source.error(("runner", "kind"), f"unknown runner {kind!r}; {suggestion(kind, KINDS)}")
-    return _RUNNERS[kind](source, _read_settings(source, _RUNNERS[kind].settings_type))
+    runner_type = _RUNNERS[kind]
+    try:
+        settings = runner_type.settings_type.model_validate(source.round.runner)
+    except ValidationError as error:
+        where, cause = first_fault(error, runner_type.settings_type)
+        raise source.error(("runner", *where), cause) from None
+    return runner_type(source, settings)
 
 
 def settings_schemas() -> dict[str, dict[str, Any]]:
@@ -40,21 +46,3 @@ def settings_schemas() -> dict[str, dict[str, Any]]:
     for kind, schema in schemas.items():
         schema["properties"]["kind"] = {"const": kind}
     return schemas
-
-
-def _read_settings(source: Source, settings_type: type[Settings]) -> Settings:
-    for key in source.round.runner:
-        if key not in settings_type.model_fields:
-            raise source.error(("runner", key), f"unknown key; {suggestion(key, settings_type.model_fields)}")
-    try:
-        return settings_type.model_validate(source.round.runner)
-    except ValidationError as error:
-        first = error.errors()[0]
-        where, cause = first["loc"], first["msg"].replace("Input should", "must")
-        if first["type"] == "missing":
-            where, cause = (), f"the key `{first['loc'][0]}` is missing"
-        elif first["type"] == "list_type":
-            cause = "must be a list, as in [first, second]"
-        elif first["type"] == "string_type":
-            cause = 'must be text; quote text that holds braces, as in "{seed}"'
-        raise source.error(("runner", *where), cause) from None
