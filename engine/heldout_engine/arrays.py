@@ -17,7 +17,8 @@ def where(mask: Bools) -> Ints:
 def sort_stably(key: Ints, bits: int) -> tuple[Ints, Ints]:
     """The sorted keys and their former places, for keys in 0..2^bits-1. May overwrite `key`.
 
-    With the place packed below the key, NumPy's vectorised sort of values does the work of a far slower argsort.
+    With the place packed below the key, NumPy's vectorised sort of values does the work of a far slower
+    argsort.
     """
     place_bits = len(key).bit_length()
     if bits + place_bits > 63:
@@ -61,10 +62,10 @@ def places_in_groups(counts: Ints) -> tuple[Ints, Ints]:
 
 @dataclass(frozen=True, slots=True)
 class Ranks:
-    """Grouped events rearranged so that every group's first event comes first, then every second one, and so on.
+    """Grouped events in rank order: every group's first event, then every second one, and so on.
 
-    A rule that is sequential within a group then takes one array step per rank. Groups are put longest first, so
-    the groups that take part in a rank are always a prefix, and their state is a slice, not a gather.
+    A rule that is sequential within a group then takes one array step per rank. Groups are put longest first,
+    so the groups that take part in a rank are always a prefix, and their state is a slice, not a gather.
     """
 
     groups: Ints  # those with an event, longest first

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class EngineError(ValueError):
-    """A setting, file or controller that the engine cannot use. `key` is the path of the parameter at fault."""
+    """A setting, file or controller that the engine cannot use. `key` leads to the parameter at fault."""
 
     def __init__(self, message: str, key: tuple[str, ...] = ()) -> None:
         super().__init__(message)

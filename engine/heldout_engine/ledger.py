@@ -11,7 +11,7 @@ _FIRST_ELEPHANT_ROOM = 1024
 
 
 class Ledger:
-    """Flows lie one after another in each array. Elephants have no end, and move to a larger place as they grow."""
+    """Flows lie one after another in each array. Elephants have no end, so they move as they grow."""
 
     def __init__(self, batch: Batch) -> None:
         self._growing = batch.elephant
@@ -22,7 +22,7 @@ class Ledger:
         self.arrival = np.zeros(bounds[-1], np.int32)
         self.copy = np.zeros(bounds[-1], np.uint8)
         self.acked_bytes = np.zeros(batch.flows, np.int64)  # per flow, as its sender knows
-        # Only a timeout can send a packet again that was not lost, so other flows skip the search for duplicates.
+        # Only a timeout resends what was not lost, so other flows skip the search for duplicates.
         self.timed_out = np.zeros(batch.flows, bool)
         self.any_timeouts = False
 

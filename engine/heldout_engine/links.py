@@ -13,7 +13,7 @@ DEGRADED_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Hop:
-    """All ports at one step of the path. They form equal groups, one per host, rack or pod, in that one's order."""
+    """All ports at one step of the path. They are numbered in equal groups: one per host, rack or pod."""
 
     name: str
     group_hosts: int  # the hosts that a group serves

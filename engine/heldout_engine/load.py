@@ -1,13 +1,14 @@
 """How 64-byte packets and data get in each other's way.
 
-ACKs, NACKs and trimmed packets pass all waiting data, so they need no queue. They wait only for the data packet
-in service: half its time on average, on a link that is busy. In turn they take link time, which stretches the
-service of data. Both effects follow, step by step, the load of each group of ports: a host's link, or the links
-of one rack or one pod.
+ACKs, NACKs and trimmed packets pass all waiting data, so they need no queue. They wait only for the data
+packet in service: half its time on average, on a link that is busy. In turn they take link time, which
+stretches the service of data. Both effects follow, step by step, the load of each group of ports: a host's
+link, or the links of one rack or one pod.
 """
 
 import numpy as np
 
+from .arrays import group_bounds
 from .batch import Batch
 from .links import Hop
 from .queues import MAX_STRETCH
@@ -48,14 +49,12 @@ class Load:
         )
         self._transit = self._unhindered.astype(np.int64)
         self._stretch = np.ones(len(self._transit))
-        self.return_time = np.zeros(batch.flows, np.int64)  # ps that a flow's ACK now takes
 
     def update(self, flows: Ints, sent_bytes: Ints, answers: Ints, nacks: Ints) -> None:
-        """Take in what each of the running flows sent and got back in this step."""
+        """Take in what these flows sent and got back in this step."""
         there, back = self._there.take(flows, axis=1), self._back.take(flows, axis=1)
         busy = np.minimum(self._share(there, sent_bytes), 1)
         self._transit = (self._unhindered + busy * self._mean_wait).astype(np.int64)
-        self.return_time[flows] = self._transit[back].sum(axis=0)
         control = self._share(back, answers * HEADER)
         if np.count_nonzero(nacks):
             control += self._share(there, nacks * HEADER)
@@ -64,14 +63,18 @@ class Load:
     def _share(self, groups: Ints, sizes: Ints) -> Floats:
         weights = np.empty(groups.shape)
         weights[:] = sizes
-        share: Floats = (
-            np.bincount(groups.ravel(), weights.ravel(), len(self._transit)) * self._share_per_byte
-        )
-        return share
+        total = np.bincount(groups.ravel(), weights.ravel(), len(self._transit))
+        return self._share_per_byte * total.astype(float, copy=False)
 
     def stretch(self, hop: int) -> Floats:
         """Per port of a hop, the factor on its service time."""
         return self._stretch[self._port_groups[hop]]
+
+    def return_time(self, flow: Ints) -> Ints:
+        """Picoseconds that each ACK or NACK takes to its sender. Quickest if they are grouped by flow."""
+        bounds = group_bounds(flow)
+        time: Ints = self._transit[self._back.take(flow[bounds[:-1]], axis=1)].sum(axis=0)
+        return time.repeat(bounds[1:] - bounds[:-1])
 
     def onward_time(self, flow: Ints, hop: int) -> Ints:
         """Picoseconds that a 64-byte packet takes from the given hop to the receiver."""

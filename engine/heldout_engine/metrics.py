@@ -10,7 +10,7 @@ METRICS = ("mean_fct", "median_fct", "p99_fct", "max_fct", "makespan", "retransm
 
 @dataclass(frozen=True)
 class Outcome:
-    """Times are microseconds. They are None unless every flow finished: a mean over the lucky ones misleads."""
+    """Times are µs, and None unless every flow finished: a mean over the lucky ones misleads."""
 
     seed: int
     flows: int

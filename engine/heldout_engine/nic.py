@@ -1,14 +1,14 @@
 """When a host's NIC starts each packet.
 
-Within a step a running flow is a *lane*, and its ACKs and NACKs cut its time into *spans* with a fixed window. A
-lane's first span opens the step, so event e of lane i is followed by span e + i + 1.
+Within a step a flow with something to do is a *lane*, and its ACKs and NACKs cut its time into *spans* with a
+fixed window. A lane's first span opens the step, so event e of lane i is followed by span e + i + 1.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import group_bounds, offsets, places_in_groups, where
+from .arrays import group_bounds, group_starts, offsets, places_in_groups, sort_stably, where
 from .units import MTU, Bools, Floats, Ints
 
 # NumPy converts a Python number on every call, which doubles the cost of a call on a small array.
@@ -31,7 +31,7 @@ class Lanes:
         return Lanes(self.free.copy(), self.packet_time, self.in_flight.copy(), self.backlog.copy())
 
     def burst(self, window: Floats, start: Floats, until: Floats) -> tuple[Floats, Floats]:
-        """Send back to back for one span, each lane as if it had the NIC to itself. Returns the start and bytes.
+        """Send back to back for one span, as if each lane had the NIC to itself. Returns start and bytes.
 
         A flow's only short packet is always the last of its backlog, so counting bytes is enough.
         """
@@ -95,6 +95,19 @@ def expand(spans: Spans, lanes: Lanes, turns: tuple[Ints, Ints] | None) -> Sends
     return Sends(lane, time, size, room <= 2 * size, before[spans.bounds], lane_bytes, before)
 
 
+def bytes_ahead(host: Ints, served: Ints, size: Floats) -> Floats:
+    """For lanes in line at their NICs, the next packets' bytes of those whose turn comes first."""
+    if not host.size:
+        return size
+    waited = served - served.min()
+    bits = int(waited.max()).bit_length()
+    key, order = sort_stably((host << bits) | waited, bits + int(host.max()).bit_length())
+    before = size[order].cumsum() - size[order]
+    ahead = np.empty_like(size)
+    ahead[order] = before - np.maximum.accumulate(before * group_starts(key >> bits))
+    return ahead
+
+
 def contested(host: Ints, wanting: Bools) -> Bools:
     """The lanes that want a NIC which another lane wants too."""
     return wanting & (np.bincount(host, wanting)[host] > 1)
@@ -105,8 +118,8 @@ def take_turns(
 ) -> tuple[Ints, Ints]:
     """Serve lanes that share a NIC, one packet per host at a time, the longest unserved lane first.
 
-    `backlog` is per span and `lanes` as at the start of the step. Rewrites these lanes' bursts in `spans`, and
-    returns the span and time of each send, sorted by span.
+    `backlog` is per span and `lanes` as at the start of the step. Rewrites these lanes' bursts in `spans`,
+    and returns the span and time of each send, sorted by span.
     """
     span = where(sharing[spans.lane])
     span = span[np.argsort(host[spans.lane[span]], kind="stable")]

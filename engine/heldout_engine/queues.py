@@ -1,14 +1,14 @@
 """The FIFO queues of one hop, all settled by a single scan.
 
-Each port gets its own stretch of one long timeline, `port << PORT_SHIFT` plus the time. Sorted along that line,
-the arrivals of all ports look like those of one queue that runs empty between ports.
+Each port gets its own stretch of one long timeline, `port << PORT_SHIFT` plus the time. Sorted along that
+line, the arrivals of all ports look like those of one queue that runs empty between ports.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Ranks, group_starts, sort_stably, where
+from .arrays import group_starts, offsets, places_in_groups, sort_stably, where
 from .draws import below, draw
 from .links import Hop
 from .network import Network
@@ -56,8 +56,8 @@ class Queues:
     def settle(self, start: int, end: int, stretch: Floats) -> tuple[Packets, Packets, Packets]:
         """Serve the time from `start` to `end`, with each port's service slowed by its `stretch`.
 
-        Returns the packets that leave, timed at their next stop; those that found the queue full, timed at that
-        moment; and those that bypass this hop.
+        Returns the packets that leave, timed at their next stop; those that found the queue full, timed at
+        that moment; and those that bypass this hop.
         """
         lost = passing = Packets.none()
         if self.empty:
@@ -126,21 +126,28 @@ class Queues:
         return arrive + drain_time
 
     def _overflow(self, line: _Line, full: Ints, were_queued: int) -> Ints:
-        """Go through the ports that may have overflowed, arrival by arrival. Returns what does not fit."""
+        """Retime the ports that may have overflowed, all at once, and return the arrivals that do not fit."""
+        full = full[line.index[full] >= were_queued]
         first = full[group_starts(line.arrive[full] >> PORT_SHIFT)]
-        last = line.arrive.searchsorted(line.arrive[first] | TIME_MASK)
-        ranks = Ranks.of(first, last - first)
-        arrive, service = line.arrive[ranks.order], line.service[ranks.order]
-        deadline = self._deadline(arrive)
-        deadline[line.index[ranks.order] < were_queued] |= TIME_MASK
-        first = first[ranks.groups]
-        drained, leave = line.leave[first] - line.service[first], np.empty_like(arrive)
-        for ports, rank in ranks.steps:
-            earlier = drained[ports]
-            leaving = np.add(np.maximum(earlier, arrive[rank]), service[rank], out=leave[rank])
-            np.putmask(earlier, leaving <= deadline[rank], leaving)
-        line.leave[ranks.order] = leave
-        return np.sort(ranks.order[leave > deadline])
+        counts = line.arrive.searchsorted(line.arrive[first] | TIME_MASK) - first
+        port, place = places_in_groups(counts)
+        rows, bounds = first[port] + place, offsets(counts)
+        arrive, service = line.arrive[rows], line.service[rows]
+        latest_start = self._deadline(arrive) - service
+        # A full queue refuses long rows of arrivals. A search in this running maximum jumps over them.
+        latest_so_far = np.maximum.accumulate(latest_start)
+
+        leave = np.zeros_like(arrive)
+        here, end, drained = bounds[:-1], bounds[1:], line.leave[first] - line.service[first]
+        while here.size:
+            fits = drained <= latest_start[here]
+            np.putmask(drained, fits, np.maximum(drained, arrive[here]) + service[here])
+            leave[here] = drained * fits
+            here = np.maximum(here + 1, latest_so_far.searchsorted(drained))
+            going = where(here < end)
+            here, end, drained = here[going], end[going], drained[going]
+        line.leave[rows] = leave
+        return rows.compress(leave == 0)
 
     def _evict(self, packets: Packets, line: _Line, refused: Ints) -> None:
         """Half of the refused packets take the place of the newest queued one, which is then the one lost."""

@@ -28,7 +28,7 @@ class Receivers:
         self._asked = np.zeros(batch.flows, bool)  # for an ACK when the last gap closes
 
     def receive(self, packets: Packets) -> tuple[Packets, Ints]:
-        """Returns the ACKs, timed as they are sent, and the places among them of those that complete a flow."""
+        """Returns the ACKs, timed as they are sent, and the places of those that complete a flow."""
         # Packets come sorted by host, which is enough unless hosts are shared or requests are among them.
         if self._share_hosts or self._ledger.any_timeouts:
             packets = packets.by_flow()
@@ -72,7 +72,7 @@ class Receivers:
         flags[unseen[np.unique(place[unseen], return_index=True)[1]]] ^= REDUNDANT
 
     def _close_gaps(self, flow: Ints, first: Ints, asks: Bools, gapless: Bools) -> Ints:
-        """For each open request, the flow's next arrival that leaves no gap. Requests without one stay open."""
+        """For each open request, the flow's next arrival that leaves no gap. Without one, it stays open."""
         asks[first] |= self._asked[flow[first]]
         self._asked[flow[first]] = False
         asking, closing = where(asks), where(gapless)

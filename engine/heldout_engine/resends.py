@@ -10,7 +10,7 @@ from .units import MTU, Ints
 
 
 class Resends:
-    """A ring of sequence numbers per flow. It holds full-sized packets only: a short one is known by its size."""
+    """A ring of sequence numbers per flow. A short packet needs no entry: it is known by its size."""
 
     def __init__(self, batch: Batch, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -54,7 +54,7 @@ class Resends:
         return flow[settled]
 
     def serve(self, flows: Ints, bounds: Ints) -> tuple[Ints, Ints]:
-        """Give each lane's earliest possible sends to its waiting packets. Returns those sends and their seq."""
+        """Give each lane's earliest possible sends to its waiting packets. Returns the sends and seqs."""
         lane, place = places_in_groups(np.minimum(self.waiting[flows], bounds[1:] - bounds[:-1]))
         flow = flows[lane]
         slots = self._slot(flow, place)

@@ -10,7 +10,7 @@ from .draws import Purpose, below, draw
 from .ledger import Ledger
 from .links import Hop
 from .load import Load
-from .nic import Lanes, Sends, Spans, contested, expand, take_turns
+from .nic import Lanes, Sends, Spans, bytes_ahead, contested, expand, take_turns
 from .packets import ASKS, LAST_HOP, MARKED, REDUNDANT, TRIMMED, Packets
 from .resends import Resends
 from .routing import Router
@@ -48,6 +48,8 @@ class Senders:
         self._next_seq = np.zeros(batch.flows, np.int64)
         self._last_served = np.zeros(batch.flows, np.int64)
         self._last_request = np.full(batch.flows, -NEVER)
+        self._heard_at = np.full(batch.flows, -1)
+        self._share_hosts = np.bincount(batch.source).max() > 1
         self._lane_of = np.zeros(batch.flows, np.int64)
         self._request_keys = batch.keys(Purpose.REQUEST)
         self._any_elephants = bool(batch.elephant.any())
@@ -79,9 +81,10 @@ class Senders:
         requests["flags"], requests["size"], requests["sent"] = int(REDUNDANT), HEADER, now
         return requests
 
-    def send(self, flows: Ints, feedback: Packets, start: int, end: int) -> Packets:
-        """Returns the packets that the running `flows` start in this step, timed at their first switch."""
+    def send(self, running: Ints, feedback: Packets, start: int, end: int) -> Packets:
+        """Returns the packets that the `running` flows start in this step, timed at their first switch."""
         feedback = self._current(feedback, start)
+        flows = self._lanes(running, feedback, start, end)
         events, spans = self._lay_out(flows, feedback, start, end)
         host = self._batch.source[flows]
         packet_time = np.ceil(self._packet_time * self._load.stretch(0)[host])
@@ -119,6 +122,24 @@ class Senders:
             nacks = where((feedback["flags"] & TRIMMED) != 0)
             wanted[nacks] &= self._ledger.in_flight(feedback.take(nacks))
         return (feedback if wanted.all() else feedback.take(where(wanted))).by_flow()
+
+    def _lanes(self, running: Ints, feedback: Packets, start: int, end: int) -> Ints:
+        """The flows that hear something in this step or may send in it. The others need no work."""
+        self._heard_at[feedback["flow"]] = start
+        hearing = self._heard_at[running] == start
+        size = np.minimum(self._backlog[running], MTU)
+        ready = (size > 0) & (self.windows.window[running] - self._in_flight[running] >= size)
+        if self._share_hosts:
+            # These stay ready until their turn, so one that is a step's bytes back in line gets none.
+            waiting = where(ready & ~hearing & (self._schedule.start[running] <= start))
+            flows = running[waiting]
+            ahead = bytes_ahead(self._batch.source[flows], self._served(flows), size[waiting])
+            ready[waiting] = ahead * (self._packet_time / MTU) <= end - start
+        return running.compress(hearing | ready)
+
+    def _served(self, flows: Ints) -> Ints:
+        """When each flow last had its turn at the NIC, or joined the line."""
+        return np.maximum(self._last_served[flows], self._schedule.start[flows])
 
     def _lay_out(self, flows: Ints, feedback: Packets, start: int, end: int) -> tuple[Events, Spans]:
         flow, flags = feedback.flow, feedback["flags"].copy()
@@ -167,8 +188,7 @@ class Senders:
         requeued[events.span] = events.size * events.nack
         requeued = requeued.cumsum()
         backlog = requeued + (lanes.backlog - requeued[spans.bounds[:-1]])[spans.lane]
-        served = np.maximum(self._last_served[flows], self._schedule.start[flows])
-        return take_turns(spans, lanes, backlog, sharing, host, served)
+        return take_turns(spans, lanes, backlog, sharing, host, self._served(flows))
 
     def _occupy_nics(self, flows: Ints, sends: Sends, packet_time: Floats) -> None:
         lane = where(sends.lane_bytes > 0)

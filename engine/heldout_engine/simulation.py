@@ -1,16 +1,16 @@
 """The simulation loop.
 
-Nothing that a sender does can come back to it sooner than four host-link latencies: up to the rack's switch, down
-to a neighbour, and the same way back. So time advances in steps of that length, and within a step each phase
-handles all its events at once, with exact times:
+Nothing that a sender does can come back to it sooner than four host-link latencies: up to the rack's switch,
+down to a neighbour, and the same way back. So time advances in steps of that length, and within a step each
+phase handles all its events at once, with exact times:
 
 1. Flows start, and timers fire.
 2. Senders take in the step's ACKs and NACKs, and send.
 3. The queues settle, hop by hop, to one latency past the step's end.
 4. Receivers answer what arrives up to two latencies past it. Those answers reach the senders in later steps.
 
-Ties: feedback comes before a send at the same picosecond, and a departure before an arrival. Packets that reach a
-queue together line up in the order of the ports that they came from.
+Ties: feedback comes before a send at the same picosecond, and a departure before an arrival. Packets that
+reach a queue together line up in the order of the ports that they came from.
 """
 
 from collections.abc import Sequence
@@ -95,7 +95,8 @@ class Simulation:
         if requests:
             due, requests = requests.split(end + 2 * self._latency)
             arrived = Packets.join([arrived, due])
-        trimmed.time += self._load.return_time[trimmed.flow]
+        if trimmed:
+            trimmed.time += self._load.return_time(trimmed.flow)
         self._requests, self._feedback = requests, Packets.join([pending, trimmed, self._answer(arrived)])
         return bool(feedback or sent)
 
@@ -105,7 +106,7 @@ class Simulation:
             return arrived
         acks, final = self.receivers.receive(arrived)
         flow, sent_at = acks.flow, acks.time
-        acks.time = sent_at + self._load.return_time[flow]
+        acks.time = sent_at + self._load.return_time(flow)
         if final.size:
             self.schedule.complete(flow[final], sent_at[final], acks.time[final])
         return acks

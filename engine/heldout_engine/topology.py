@@ -68,7 +68,8 @@ def fat_tree(hosts: int, tiers: int, gbps: float, latency_us: float) -> Topology
         other = 5 - tiers
         hint = f"set tiers to {other}" if hosts in _sizes(other) else "give a topology file"
         raise EngineError(
-            f"{hosts} hosts fit no fat tree of {tiers} tiers; use {nearest[0]} or {nearest[1]} hosts, or {hint}",
+            f"{hosts} hosts fit no fat tree of {tiers} tiers; "
+            f"use {nearest[0]} or {nearest[1]} hosts, or {hint}",
             ("traffic", "hosts"),
         )
     half, latency = sizes[hosts], round(latency_us * MICROSECOND)

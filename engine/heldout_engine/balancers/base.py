@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Picks:
-    """A step's packets, lane by lane and in time order. A lane is a running flow."""
+    """A step's packets, lane by lane and in time order. A lane is a flow that is active in it."""
 
     flows: Ints  # per lane
     lane: Ints  # per packet

@@ -45,8 +45,8 @@ class Flows:
 class Controller:
     """Turns each flow's ACKs and NACKs into its window.
 
-    A public class attribute that holds a number is a parameter, which a hypothesis file may set. Anything that
-    changes belongs in `flows`, never in `self`: one controller serves the flows of many runs at once.
+    A public class attribute that holds a number is a parameter, which a hypothesis file may set. Anything
+    that changes belongs in `flows`, never in `self`: one controller serves the flows of many runs at once.
     """
 
     def __init__(self, network: Network) -> None:

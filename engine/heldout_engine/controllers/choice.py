@@ -39,7 +39,8 @@ class ControllerChoice:
         """The controller, and the first state of one flow."""
         with self.blamed():
             controller = self.kind(network)
-            state = {"window": float(network.initial_window)} | controller.state()
+            state = {"window": network.initial_window} | controller.state()
+            state["window"] = float(state["window"])
             return controller, {name: np.asarray(value) for name, value in state.items()}
 
     @contextmanager
