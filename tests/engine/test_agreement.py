@@ -10,7 +10,11 @@ import pytest
 from heldout_engine import Scenario, simulate
 
 REFERENCE = Path(__file__).with_name("reference")
-CASES = json.loads((REFERENCE / "cases.json").read_text())
+# benchmarks/agreement.py runs all the cases, with all their seeds.
+SLOW = ("800g", "1024", "one-path")
+CASES = [
+    case for case in json.loads((REFERENCE / "cases.json").read_text()) if not case["name"].endswith(SLOW)
+]
 TOLERANCE = {"mean_fct": 0.02, "max_fct": 0.05, "makespan": 0.05, "retransmissions": 0.20}
 
 

@@ -1,9 +1,9 @@
 """Cases worked out by hand. At 100 Gb/s a byte takes 80 ps, a full packet 0.332 µs and an ACK 0.00512 µs."""
 
 import pytest
-from support.scenarios import UNEVEN_TREE, flow_times, from_lines, from_pattern, tier, topology_text
 
 from heldout_engine import simulate, trace
+from support.scenarios import UNEVEN_TREE, flow_times, from_lines, from_pattern, tier, topology_text
 
 PACKET, ACK, FULL = 0.332, 0.00512, 4086
 

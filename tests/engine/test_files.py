@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from support.scenarios import UNEVEN_TREE, from_lines, from_pattern
 
 from heldout_engine import EngineError, Scenario, format_matrix
 from heldout_engine.matrix_file import read_matrix
 from heldout_engine.topology import Tier, Topology
 from heldout_engine.topology_file import read_topology
+from support.scenarios import UNEVEN_TREE, from_lines, from_pattern
 
 MATRIX = """Nodes 16
 Connections 3
@@ -112,7 +112,7 @@ def test_a_faulty_topology_names_its_line(tmp_path, old, new, message):
 
 
 def test_missing_empty_and_utf16_files(tmp_path):
-    with pytest.raises(EngineError, match="gone.cm: cannot read the file"):
+    with pytest.raises(EngineError, match=r"gone\.cm: cannot read the file"):
         Scenario.from_parameters({"traffic": {"matrix": "gone.cm"}}, tmp_path)
     with pytest.raises(EngineError, match="'Connections' is missing"):
         read_matrix(save(tmp_path, ""), "f", 1000)
@@ -123,9 +123,9 @@ def test_missing_empty_and_utf16_files(tmp_path):
 
 def test_failures_must_exist_and_leave_a_path(tmp_path):
     failure = "failure switch_type AGG switch_id {} link_id {}".format
-    with pytest.raises(EngineError, match="m.cm:6: no such link"):
+    with pytest.raises(EngineError, match=r"m\.cm:6: no such link"):
         from_lines(tmp_path, "0->15 start 0 size 1", failure(0, 2))
-    with pytest.raises(EngineError, match="m.cm:9: the failed links leave no path from host 0 to host 15"):
+    with pytest.raises(EngineError, match=r"m\.cm:9: the failed links leave no path from host 0 to host 15"):
         from_lines(
             tmp_path, "0->15 start 0 size 1", failure(0, 0), failure(0, 1), failure(7, 0), failure(7, 1)
         )

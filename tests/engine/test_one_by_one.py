@@ -6,7 +6,6 @@ from collections import deque
 
 import numpy as np
 import pytest
-from support.scenarios import from_lines, from_pattern
 
 from heldout_engine import Acks, Flows
 from heldout_engine.arrays import offsets, sort_stably
@@ -17,6 +16,7 @@ from heldout_engine.links import build_hops
 from heldout_engine.packets import ASKS, MARKED, OPAQUE, Packets
 from heldout_engine.queues import Queues
 from heldout_engine.receiver import Receivers
+from support.scenarios import from_lines, from_pattern
 
 MTU = 4150
 

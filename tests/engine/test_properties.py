@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from support.scenarios import UNEVEN_TREE, from_lines, from_pattern
 
 from heldout_engine import CONTROLLERS, sender, simulate, trace
 from heldout_engine.packets import ROW
 from heldout_engine.queues import Queues
 from heldout_engine.receiver import Receivers
 from heldout_engine.simulation import Simulation
+from support.scenarios import UNEVEN_TREE, from_lines, from_pattern
 
 FLOW = st.tuples(
     st.integers(0, 15),

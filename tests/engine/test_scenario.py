@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.scenarios import UNEVEN_TREE, flow_times, from_lines, from_pattern
 
 from heldout_engine import EngineError, Scenario, simulate, trace
+from support.scenarios import UNEVEN_TREE, flow_times, from_lines, from_pattern
 
 TRAFFIC = {"pattern": "permutation", "hosts": 16, "size": 1000}
 
@@ -56,9 +56,9 @@ def test_impossible_settings_are_refused_by_name(parameters, key, message):
 
 def test_a_topology_file_must_fit_the_other_settings(tmp_path):
     (tmp_path / "t.topo").write_text(UNEVEN_TREE)
-    with pytest.raises(EngineError, match="t.topo has 16 hosts, but the traffic has 54"):
+    with pytest.raises(EngineError, match=r"t\.topo has 16 hosts, but the traffic has 54"):
         from_lines(tmp_path, "0->1 start 0 size 1", hosts=54, topology="t.topo")
-    with pytest.raises(EngineError, match="hop_latency_us disagrees with t.topo"):
+    with pytest.raises(EngineError, match=r"hop_latency_us disagrees with t\.topo"):
         from_lines(tmp_path, "0->1 start 0 size 1", topology="t.topo", hop_latency_us=1)
 
 
