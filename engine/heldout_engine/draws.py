@@ -20,6 +20,7 @@ class Purpose(IntEnum):
     ENTROPY = 4
     QUEUE = 5
     REQUEST = 6
+    HEADER = 7
 
 
 def draw(key: Keys, counter: Array | int) -> Keys:

@@ -15,6 +15,7 @@ class Fabric:
 
     def __init__(self, batch: Batch, hops: list[Hop], load: Load) -> None:
         keys = batch.keys(Purpose.QUEUE)
+        self._header_keys = batch.keys(Purpose.HEADER)
         self._load, self._trimming = load, batch.settings.trimming
         self._hops = [
             Queues(hop, batch.network, draw(keys, place), _BYPASS.get(hop.name, 0))
@@ -34,7 +35,8 @@ class Fabric:
             if passing:
                 self._hops[-place].add(passing)
             if lost and self._trimming:
-                lost.time += self._load.onward_time(lost.flow, place)
+                luck = draw(self._header_keys[lost.flow], lost["sent"])
+                lost.time += self._load.header_time(lost.flow, place, luck)
                 lost["flags"] |= TRIMMED | LAST_HOP if place == len(self._hops) else TRIMMED
                 trimmed.append(lost)
         return packets, Packets.join(trimmed)

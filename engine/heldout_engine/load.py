@@ -10,9 +10,10 @@ import numpy as np
 
 from .arrays import group_bounds
 from .batch import Batch
+from .draws import below, draw
 from .links import Hop
 from .queues import MAX_STRETCH
-from .units import HEADER, MTU, Floats, Ints
+from .units import HEADER, MTU, Floats, Ints, Keys
 
 
 class Load:
@@ -43,18 +44,19 @@ class Load:
 
         byte_times = [hop.byte_time.reshape(-1, hop.group_ports) for hop in hops]
         self._share_per_byte = per_group([1 / (step / times).sum(axis=1) for times in byte_times])
-        self._mean_wait = per_group([times.mean(axis=1) * MTU / 2 for times in byte_times])
+        self._packet_time = per_group([times.mean(axis=1) * MTU for times in byte_times])
         self._unhindered = per_group(
             [times.mean(axis=1) * HEADER + hop.delay for hop, times in zip(hops, byte_times, strict=True)]
         )
         self._transit = self._unhindered.astype(np.int64)
-        self._stretch = np.ones(len(self._transit))
+        self._busy: Floats = np.zeros(len(self._transit))
+        self._stretch: Floats = np.ones(len(self._transit))
 
     def update(self, flows: Ints, sent_bytes: Ints, answers: Ints, nacks: Ints) -> None:
         """Take in what these flows sent and got back in this step."""
         there, back = self._there.take(flows, axis=1), self._back.take(flows, axis=1)
-        busy = np.minimum(self._share(there, sent_bytes), 1)
-        self._transit = (self._unhindered + busy * self._mean_wait).astype(np.int64)
+        self._busy = np.minimum(self._share(there, sent_bytes), 1)
+        self._transit = (self._unhindered + self._busy * self._packet_time / 2).astype(np.int64)
         control = self._share(back, answers * HEADER)
         if np.count_nonzero(nacks):
             control += self._share(there, nacks * HEADER)
@@ -64,11 +66,12 @@ class Load:
         weights = np.empty(groups.shape)
         weights[:] = sizes
         total = np.bincount(groups.ravel(), weights.ravel(), len(self._transit))
-        return self._share_per_byte * total.astype(float, copy=False)
+        share: Floats = self._share_per_byte * total
+        return share
 
     def stretch(self, hop: int) -> Floats:
         """Per port of a hop, the factor on its service time."""
-        return self._stretch[self._port_groups[hop]]
+        return self._stretch.take(self._port_groups[hop])
 
     def return_time(self, flow: Ints) -> Ints:
         """Picoseconds that each ACK or NACK takes to its sender. Quickest if they are grouped by flow."""
@@ -76,7 +79,21 @@ class Load:
         time: Ints = self._transit[self._back.take(flow[bounds[:-1]], axis=1)].sum(axis=0)
         return time.repeat(bounds[1:] - bounds[:-1])
 
-    def onward_time(self, flow: Ints, hop: int) -> Ints:
-        """Picoseconds that a 64-byte packet takes from the given hop to the receiver."""
-        time: Ints = self._transit[self._there[hop:, flow]].sum(axis=0)
+    def request_time(self, flow: Ints) -> Ints:
+        """Picoseconds that a 64-byte request takes to the receiver."""
+        time: Ints = self._transit[self._there[:, flow]].sum(axis=0)
+        return time
+
+    def header_time(self, flow: Ints, hop: int, luck: Keys) -> Ints:
+        """Picoseconds that a trimmed packet takes to the receiver, from the hop that trimmed it.
+
+        Here the waits are drawn, not averaged: the luckiest of a flow's NACKs sets its base RTT.
+        """
+        groups = self._there[hop:, flow]
+        busy = self._busy[groups]
+        busy[0] = 1
+        odds = below(draw(luck, np.arange(len(groups))[:, None]), 2**20) / 2**20
+        left_to_serve = np.maximum(busy - odds, 0) / np.maximum(busy, 2**-20)
+        waits = self._unhindered[groups] + left_to_serve * self._packet_time[groups]
+        time: Ints = waits.astype(np.int64).sum(axis=0)
         return time

@@ -1,8 +1,11 @@
-"""The packets that wait to be sent again, first in, first out."""
+"""The packets that wait to be sent again, lowest sequence number first.
+
+The order matters: a packet that is lost again goes again before the others, and a third copy cannot be timed.
+"""
 
 import numpy as np
 
-from .arrays import offsets, places_in_groups, where
+from .arrays import group_starts, offsets, places_in_groups, where
 from .batch import Batch
 from .ledger import Ledger
 from .packets import Packets
@@ -28,11 +31,20 @@ class Resends:
         slot: Ints = self._first[flow] + (self._head[flow] + place) % self._room[flow]
         return slot
 
+    def _line(self, flows: Ints) -> tuple[Ints, Ints]:
+        """The flow and slot of everything that these flows have waiting."""
+        group, place = places_in_groups(self.waiting[flows])
+        return flows[group], self._slot(flows[group], place)
+
     def add(self, packets: Packets, not_before: Ints | None = None) -> None:
         """Give up on these transmissions, which are sorted by flow."""
         self._ledger.copy[self._ledger.find(packets)] = packets["copy"] % 255 + 1
         full = where(packets["size"] == MTU)
-        slots = self._append(packets.flow[full], packets["seq"][full])
+        flow = packets.flow[full]
+        slots = self._append(flow, packets["seq"][full])
+        # Only the numbers move. When a send may be a retransmission stays as the NACKs came.
+        flow, line = self._line(flow[group_starts(flow)])
+        self._seq[line] = np.sort((flow << 32) | self._seq[line]) & 0xFFFFFFFF
         if not_before is not None:
             self._delayed, self._not_before[slots] = slots, not_before[full]
 
@@ -44,9 +56,8 @@ class Resends:
 
     def withdraw(self, flows: Ints) -> Ints:
         """Take out what timed out but has been acknowledged since. Returns each such packet's flow."""
-        group, place = places_in_groups(self.waiting[flows])
-        flow = flows[group]
-        seq = self._seq[self._slot(flow, place)].astype(np.int64)
+        flow, line = self._line(flows)
+        seq = self._seq[line].astype(np.int64)
         settled = self._ledger.acknowledged(flow, self._ledger.place(flow, seq))
         if np.count_nonzero(settled):
             self.waiting[flows] = 0

@@ -77,7 +77,7 @@ class Senders:
 
         self._last_request[stuck] = now
         entropy = below(draw(self._request_keys[stuck], now), self._batch.settings.paths)
-        requests = self._router.blank(stuck, now + self._load.onward_time(stuck, 0), entropy)
+        requests = self._router.blank(stuck, now + self._load.request_time(stuck), entropy)
         requests["flags"], requests["size"], requests["sent"] = int(REDUNDANT), HEADER, now
         return requests
 

@@ -16,6 +16,7 @@ from heldout_engine.links import build_hops
 from heldout_engine.packets import ASKS, MARKED, OPAQUE, Packets
 from heldout_engine.queues import Queues
 from heldout_engine.receiver import Receivers
+from heldout_engine.resends import Resends
 from support.scenarios import from_lines, from_pattern
 
 MTU = 4150
@@ -282,3 +283,12 @@ def test_controllers(name):
         controller.update(flows, Acks(*map(np.array, zip(*rows, strict=True))))
         flows.window = np.clip(flows.window, MTU, 262_500)
         assert flows.window == pytest.approx([model.window for model in models], rel=1e-9)
+
+
+def test_the_lowest_lost_packet_goes_first_once_a_nack_has_come():
+    batch = Batch(from_pattern("permutation"), [1])
+    resends, flows = Resends(batch, Ledger(batch)), np.array([4])
+    resends.add(packets_of([0, 0], flow=[4, 4], seq=[9, 7], size=[MTU, MTU]), not_before=np.array([2, 3]))
+    assert [part.tolist() for part in resends.serve(flows, np.array([0, 3]))] == [[2], [7]]
+    resends.add(packets_of([0], flow=[4], seq=[7], size=[MTU], copy=[1]), not_before=np.array([0]))
+    assert [part.tolist() for part in resends.serve(flows, np.array([0, 5]))] == [[0, 1], [7, 9]]
