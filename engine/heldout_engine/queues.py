@@ -48,10 +48,11 @@ class Queues:
 
     @property
     def empty(self) -> bool:
-        return not self._queued and not any(self._arriving)
+        return not (self._queued or self._arriving)
 
     def add(self, packets: Packets) -> None:
-        self._arriving.append(packets)
+        if packets:
+            self._arriving.append(packets)
 
     def settle(self, start: int, end: int, stretch: Floats) -> tuple[Packets, Packets, Packets]:
         """Serve the time from `start` to `end`, with each port's service slowed by its `stretch`.
@@ -74,7 +75,8 @@ class Queues:
             passes = where((packets["flags"] & self._bypass) != 0)
             due[passes] = later[passes] = False
             passing = packets.take(passes)
-        self._arriving = [packets.take(where(later))]
+        self._arriving = []
+        self.add(packets.take(where(later)))
 
         origin = start - self._longest_service
         line = self._line_up(packets, where(due), origin, end)

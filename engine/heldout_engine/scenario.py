@@ -25,6 +25,8 @@ BATCH_MEMORY = 600_000_000
 MAX_RUN_MEMORY = 8_000_000_000
 # Past this many packets under way, arrays leave the processor's cache and a larger batch gains nothing.
 BATCH_PACKETS = 600_000
+# Stepping through one packet's time on a link costs about as much as simulating this many packets.
+PACKETS_PER_SLOT = 100
 
 _SETTINGS = [field.name for field in fields(Settings)]
 
@@ -70,7 +72,6 @@ class Scenario:
             )
         with _blame("traffic", "matrix"):
             check_failures(self._sample, self.topology)
-        self.controller.create(self.network)
 
     def matrix(self, seed: int) -> Matrix:
         return self.traffic if isinstance(self.traffic, Matrix) else self.traffic.matrix(seed)
@@ -90,16 +91,24 @@ class Scenario:
         return int(self._sample.packets.sum())
 
     @cached_property
+    def batch_work(self) -> int:
+        """What any batch costs on top of its runs, in packets. The busiest link sets how long it lasts."""
+        sample = self._sample
+        busiest = max(np.bincount(end, sample.packets).max() for end in (sample.source, sample.destination))
+        return PACKETS_PER_SLOT * int(busiest)
+
+    @cached_property
     def _packets_under_way(self) -> int:
         """About the most packets that one run has in the network at once."""
         window = self.network.largest_window / MTU
         senders = np.count_nonzero(np.bincount(self._sample.source))
         return 1 + int(senders * window if self.has_elephants else min(senders * window, self.work))
 
-    @property
+    @cached_property
     def _memory(self) -> int:
         """Bytes that one run needs: per packet under way, per packet sent, per flow and per port."""
-        per_flow = 1600 + 2 * self.settings.paths
+        _, state = self.controller.create(self.network)
+        per_flow = 1000 + 2 * self.settings.paths + 3 * sum(value.nbytes for value in state.values())
         return (
             400 * self._packets_under_way
             + 8 * self.work

@@ -53,6 +53,7 @@ class Senders:
         self._lane_of = np.zeros(batch.flows, np.int64)
         self._request_keys = batch.keys(Purpose.REQUEST)
         self._any_elephants = bool(batch.elephant.any())
+        self.idle = True  # in the latest step, no flow heard anything or was ready to send
         self.retransmissions = np.zeros(batch.flows, np.int64)
 
     def time_out(self, flows: Ints, now: int) -> Packets:
@@ -85,6 +86,7 @@ class Senders:
         """Returns the packets that the `running` flows start in this step, timed at their first switch."""
         feedback = self._current(feedback, start)
         flows = self._lanes(running, feedback, start, end)
+        self.idle = not flows.size
         events, spans = self._lay_out(flows, feedback, start, end)
         host = self._batch.source[flows]
         packet_time = np.ceil(self._packet_time * self._load.stretch(0)[host])

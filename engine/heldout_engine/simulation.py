@@ -13,6 +13,7 @@ Ties: feedback comes before a send at the same picosecond, and a departure befor
 reach a queue together line up in the order of the ports that they came from.
 """
 
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -50,7 +51,7 @@ def simulate(scenario: Scenario, seeds: Sequence[int]) -> list[Outcome]:
 
 class Simulation:
     def __init__(self, scenario: Scenario, seeds: Sequence[int]) -> None:
-        self.seeds = [values.whole(int(seed), 0, MAX_SEED, "seed") for seed in seeds]
+        self.seeds = [values.whole(operator.index(seed), 0, MAX_SEED, "seed") for seed in seeds]
         self.batch = batch = Batch(scenario, self.seeds)
         self.schedule = Schedule(batch)
         self._latency = batch.topology.tiers[0].link_latency
@@ -60,7 +61,8 @@ class Simulation:
         feedback_time = (2 if self.schedule.follows_receivers else 4) * self._latency
         self._step = min(feedback_time, round(batch.network.timeout_us * MICROSECOND / 8))
 
-        hops, ledger = build_hops(batch), Ledger(batch)
+        hops = build_hops(batch)
+        self.ledger = ledger = Ledger(batch)
         self._load = Load(batch, hops, self._step)
         self.senders = Senders(
             batch, hops, scenario.controller, ledger, self._load, self.schedule, self._step
@@ -69,6 +71,7 @@ class Simulation:
         self.receivers = Receivers(batch, ledger)
         self._requests = Packets.none()
         self._feedback = Packets.none()
+        self._latest_ack = np.zeros(batch.flows, np.int64)
 
     def run(self) -> None:
         # Freeing a large block teaches glibc's malloc to keep its memory. Otherwise it hands each step's
@@ -76,14 +79,13 @@ class Simulation:
         np.empty(30_000_000, np.uint8)
         now = 0
         while now < self._limit and not self.schedule.done:
-            busy = self._advance(now, now + self._step)
+            self._advance(now, now + self._step)
             now += self._step
-            if not (busy or self._feedback or self._requests) and self.fabric.empty:
+            if self.senders.idle and self.fabric.empty and not (self._feedback or self._requests):
                 wake = min(self.schedule.next_start, self.senders.timers.next_timer)
                 now = max(now, wake - wake % self._step)
 
-    def _advance(self, start: int, end: int) -> bool:
-        """One step. Returns whether any sender heard or sent anything."""
+    def _advance(self, start: int, end: int) -> None:
         flows = self.schedule.running(start, end)
         requests = Packets.join([self._requests, self.senders.time_out(flows, start)])
 
@@ -98,7 +100,6 @@ class Simulation:
         if trimmed:
             trimmed.time += self._load.return_time(trimmed.flow)
         self._requests, self._feedback = requests, Packets.join([pending, trimmed, self._answer(arrived)])
-        return bool(feedback or sent)
 
     def _answer(self, arrived: Packets) -> Packets:
         """The ACKs for these packets, timed at their senders."""
@@ -106,7 +107,9 @@ class Simulation:
             return arrived
         acks, final = self.receivers.receive(arrived)
         flow, sent_at = acks.flow, acks.time
-        acks.time = sent_at + self._load.return_time(flow)
+        # When the way back clears, an ACK must not overtake: each counts only the bytes since the one before.
+        acks.time = np.maximum(sent_at + self._load.return_time(flow), self._latest_ack[flow])
+        self._latest_ack[flow] = acks.time
         if final.size:
             self.schedule.complete(flow[final], sent_at[final], acks.time[final])
         return acks

@@ -89,7 +89,7 @@ class Windows:
                 acks = Acks(*[column[rank] for column in shown], *of_flows)
                 self._controller.update(current, acks)
                 np.maximum(current.window, PACKET, out=current.window)
-                window[rank] = np.minimum(current.window, acks.max_window, out=current.window)
+                window[rank] = np.minimum(current.window, ceiling[rank], out=current.window)
                 begin[rank], sent[rank] = here.burst(current.window, start[rank], until[rank])
         if np.isnan(window.sum()):
             raise EngineError(f"{self._choice.kind.__name__} set a window to NaN", ("controller",))

@@ -105,6 +105,13 @@ def test_a_topology_files_queue_size_holds(tmp_path):
     assert simulate(from_lines(tmp_path, *lines, hosts=8, topology="t.topo"), [1])[0].retransmissions == 1
 
 
+def test_a_nic_slower_than_its_link_keeps_its_pace_while_the_fabric_runs_empty(tmp_path):
+    tiers = tier(2, 400, 100, Radix_Up=1), tier(2, 400, 100)
+    (tmp_path / "t.topo").write_text(topology_text(*tiers, nodes=4, podsize=4))
+    scenario = from_lines(tmp_path, f"0->1 start 0 size {20 * FULL}", hosts=4, topology="t.topo", link_gbps=5)
+    assert flow_times(scenario)[1][0] == exactly(19 * 20 * PACKET + 2 * (0.2 + (PACKET + ACK) / 4))
+
+
 def test_degraded_links_slow_one_direction(tmp_path):
     lines = [f"15->0 start 0 size {FULL}", f"0->15 start 100 size {FULL}"]
     start, finish = flow_times(from_lines(tmp_path, *lines, degraded_links=4))

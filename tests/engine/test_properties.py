@@ -29,7 +29,7 @@ PARAMETERS = st.fixed_dictionaries(
         "controller": st.sampled_from(sorted(CONTROLLERS)),
         "trimming": st.booleans(),
         "queue": st.sampled_from([8300, 30_000, 180_000]),
-        "link_gbps": st.sampled_from([100, 30, 400]),
+        "link_gbps": st.sampled_from([100, 30, 400, 5]),
         "paths": st.sampled_from([1, 4, 64]),
         "degraded_links": st.sampled_from([0, 3]),
     },
@@ -91,6 +91,7 @@ def test_bytes_links_and_flows_keep_their_bounds(scenario):
         # The NIC paces all but the last packet, and the shortest way there and back is four links.
         ideal = sum(sizes[:-1]) * 8000 / scenario.settings.link_gbps + 4e6
         assert simulation.schedule.finish[flow] - matrix.start[flow] > ideal
+    assert simulation.ledger.acked_bytes.tolist() == matrix.wire_bytes.tolist()
     assert len(arrivals) - len(set(arrivals)) <= outcome.retransmissions
 
     for port in departures.values():

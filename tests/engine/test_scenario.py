@@ -145,6 +145,7 @@ def test_the_manuals_controller_works(tmp_path):
         ("def update(self, flows, acks):\n        acks.in_flight[:] = 0", "my_cc.py:4: .*read-only"),
         ("def update(self, flows, acks):\n        raise SystemExit(1)", "my_cc.py:4: SystemExit"),
         ("def update(self, flows, acks)", "my_cc.py:3: SyntaxError"),
+        ("def state(self): return {'window': 1e9}\n    update = print", "use the setting initial_window"),
         ("pass", "must define update"),
         ("pass\nMyController = 1", "no subclass of heldout.Controller called 'MyController'"),
     ],

@@ -39,8 +39,10 @@ class ControllerChoice:
         """The controller, and the first state of one flow."""
         with self.blamed():
             controller = self.kind(network)
-            state = {"window": network.initial_window} | controller.state()
-            state["window"] = float(state["window"])
+            state = controller.state()
+            if "window" in state:
+                raise EngineError("state() cannot set the window; use the setting initial_window")
+            state = state | {"window": float(network.initial_window)}
             return controller, {name: np.asarray(value) for name, value in state.items()}
 
     @contextmanager

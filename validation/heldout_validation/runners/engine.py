@@ -27,9 +27,11 @@ class EngineRunner(Runner):
         self.model_version = MODEL_VERSION
         self._batch_size: dict[Cell, int] = {}
         self._work: dict[Cell, float] = {}
+        self._batch_work: dict[Cell, float] = {}
         for cell, parameters in self.parameters.items():
             scenario = checked_scenario(source, cell, parameters)
             self._batch_size[cell], self._work[cell] = scenario.batch_size, scenario.work
+            self._batch_work[cell] = scenario.batch_work
             self._pin(scenario.files)
 
     def batches(self, runs: Sequence[Run], workers: int) -> list[Batch]:
@@ -54,7 +56,9 @@ class EngineRunner(Runner):
         parts = [
             (cell, groups[cell][first::count]) for cell, count in pieces.items() for first in range(count)
         ]
-        batches = [Batch(tuple(part), len(part) * self._work[cell]) for cell, part in parts]
+        batches = [
+            Batch(tuple(part), len(part) * self._work[cell] + self._batch_work[cell]) for cell, part in parts
+        ]
         return sorted(batches, key=lambda batch: -batch.work)
 
     def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
