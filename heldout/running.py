@@ -75,7 +75,7 @@ def import_results(file: StrPath, results: StrPath) -> RoundResult:
             raise source.error(("runner",), cause)
         log = sitting.log
         imported = read_results(Path(results), sitting.registration.round, log.plan, log.results)
-        new = {result.run_id: result for result in imported.results}
+        new = {result.run_id: result for result in imported}
         with sitting:
             for planned in log.plan:
                 if planned.run_id in new:

@@ -73,7 +73,7 @@ def test_the_plan_holds_no_formula(tmp_path, value, cell):
 )
 def test_a_file_as_people_save_it_gives_the_clean_result(read, text):
     imported = read(text)
-    assert (imported.results, imported.missing) == (CLEAN, PLAN[2:])
+    assert imported == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -119,27 +119,26 @@ def test_a_file_past_the_limit_is_refused(read, monkeypatch):
 
 def test_an_error_may_be_answered_later_but_an_answer_is_never_replaced(read):
     first = read("run_id,mean_wait,error\nra,1.5,\nrb,,out of memory\nrc,NaN,\n")
-    assert first.results == [
+    assert first == [
         CLEAN[0],
         Result("rb", "error", {}, "out of memory"),
         Result("rc", "ok", {"mean_wait": None}),
     ]
-    assert first.missing == [PLAN[1]]
 
-    second = read("run_id,mean_wait\nrb,2530.25\nra,1.5\n", first.results)
-    assert (second.results, second.missing, second.unchanged) == ([CLEAN[1]], [], 1)
+    second = read("run_id,mean_wait\nrb,2530.25\nra,1.5\n", first)
+    assert second == [CLEAN[1]]
     for row in ("ra,1.6,", "rc,1,", "ra,,crashed"):
         with pytest.raises(InputError, match="never overwritten"):
-            read(f"run_id,mean_wait,error\n{row}\n", first.results)
+            read(f"run_id,mean_wait,error\n{row}\n", first)
 
 
 def test_a_metric_may_be_called_error(read):
     imported = read("run_id,error,failure\nra,0.5,\nrb,,crashed\n", metrics=("error",))
-    assert imported.results == [Result("ra", "ok", {"error": 0.5}), Result("rb", "error", {}, "crashed")]
+    assert imported == [Result("ra", "ok", {"error": 0.5}), Result("rb", "error", {}, "crashed")]
 
 
 def test_a_count_in_one_column_casts_no_doubt_on_the_decimals_of_another(read):
-    assert read("run_id,a,b\nra,998,1.002\n", metrics=("a", "b")).results[0].metrics == {"a": 998, "b": 1.002}
+    assert read("run_id,a,b\nra,998,1.002\n", metrics=("a", "b"))[0].metrics == {"a": 998, "b": 1.002}
 
 
 def test_a_half_filled_row_is_refused(read):

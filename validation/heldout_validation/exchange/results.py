@@ -3,11 +3,10 @@
 import itertools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.runs import Result, Run, missing_runs
+from heldout_prereg.runs import Result, Run
 from heldout_prereg.schema import Round
 from heldout_validation.exchange.numbers import NumberReader
 from heldout_validation.exchange.table import Table, column_key, read_table
@@ -19,17 +18,10 @@ MAX_PROBLEMS_SHOWN = 10
 NOTHING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "false"})
 
 
-@dataclass(frozen=True)
-class Imported:
-    """The new results, the runs that still have no answer, and how many rows were already recorded."""
-
-    results: list[Result]
-    missing: list[Run]
-    unchanged: int
-
-
-def read_results(path: Path, round: Round, plan: Sequence[Run], existing: Mapping[str, Result]) -> Imported:
-    """An InputError lists the rows that are unplanned, repeated, unreadable or already answered."""
+def read_results(
+    path: Path, round: Round, plan: Sequence[Run], existing: Mapping[str, Result]
+) -> list[Result]:
+    """The new results. An InputError lists the rows that are unplanned, repeated, unreadable or answered."""
     table = read_table(path)
     reader = _RowReader(table, round, plan)
     results: dict[str, Result] = {}
@@ -56,7 +48,7 @@ def read_results(path: Path, round: Round, plan: Sequence[Run], existing: Mappin
         raise InputError("\n".join(problems))
     if not results and not unchanged:
         raise table.error(table.header_line, "no row below this header holds a result")
-    return Imported(list(results.values()), missing_runs(plan, {**existing, **results}), unchanged)
+    return list(results.values())
 
 
 class _RowReader:
