@@ -29,12 +29,14 @@ FEW_RETRANSMISSIONS = 50
 SEEDS = range(1, 17)
 
 # Two links to each aggregation switch, half the capacity above them, and latency in the switches.
-BUNDLED_TREE = """\
-Nodes 64\nTiers 3\nPodsize 16
-Tier 0\nDownlink_speed_Gbps 100\nRadix_Down 4\nRadix_Up 4\nDownlink_Latency_ns 500\nSwitch_Latency_ns 200
-Tier 1\nDownlink_speed_Gbps 100\nRadix_Down 8\nRadix_Up 4\nDownlink_Latency_ns 1000\nBundle 2\nOversubscribed
-2 Tier 2\nDownlink_speed_Gbps 100\nRadix_Down 8\nDownlink_Latency_ns 2000\nBundle 2
-"""
+BUNDLED_TREE = (
+    "Nodes 64, Tiers 3, Podsize 16, "
+    "Tier 0, Downlink_speed_Gbps 100, Radix_Down 4, Radix_Up 4, Downlink_Latency_ns 500, "
+    "Switch_Latency_ns 200, "
+    "Tier 1, Downlink_speed_Gbps 100, Radix_Down 8, Radix_Up 4, Downlink_Latency_ns 1000, Bundle 2, "
+    "Oversubscribed 2, "
+    "Tier 2, Downlink_speed_Gbps 100, Radix_Down 8, Downlink_Latency_ns 2000, Bundle 2"
+).replace(", ", "\n")
 
 
 def traffic(pattern: str, hosts: int, size: str, **options: object) -> dict:
@@ -54,6 +56,7 @@ FURTHER = {
     "incast-4-400g": traffic("incast", 54, "4 MB", senders=4) | {"link_gbps": 400},
     "incast-8-small-window": traffic("incast", 54, "1 MB", senders=8) | {"initial_window": 41500},
     "incast-100": traffic("incast", 128, "200 KB", senders=100),
+    "incast-400": traffic("incast", 432, "200 KB", senders=400),
     "incast-40-no-trimming": traffic("incast", 54, "500 KB", senders=40) | {"trimming": False},
     "all-to-all-serial": traffic("all-to-all", 16, "200 KB"),
     "all-to-all-at-once": traffic("all-to-all", 16, "200 KB", parallel=15),

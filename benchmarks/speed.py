@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py PATH/TO/htsim_uec
 
-Both sides are whole processes, start-up included. They take turns, and the median of three turns counts. uet-
-htsim runs one seed per process, so its time for one seed is multiplied by the number of seeds.
+Both sides are whole processes, start-up included. They take turns, and the median of three turns counts.
+uet-htsim runs one seed per process, so its time for one seed is multiplied by the number of seeds.
 """
 
 import argparse
