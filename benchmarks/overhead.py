@@ -7,12 +7,11 @@ wall-clock, start-up included. Memory is the peak of the largest process.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from measuring import measure
 
 MODEL = """\
 def simulate(seed, gain):
@@ -34,18 +33,10 @@ hypotheses:
 MEASURED = ("run", "report", "verify")
 
 
-def measure(folder: Path, *arguments: str) -> tuple[float, float]:
+def cost(folder: Path, *arguments: str) -> tuple[float, float]:
     """The seconds and megabytes that one command takes."""
-    started = time.perf_counter()
-    command = subprocess.Popen(
-        [sys.executable, "-m", "heldout", *arguments], cwd=folder, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(command.pid, 0)
-    command.returncode = os.waitstatus_to_exitcode(status)
-    if command.returncode:
-        sys.exit(f"heldout {arguments[0]} exited with {command.returncode}")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - started, peak_bytes / 1e6
+    measured = measure([sys.executable, "-m", "heldout", *arguments], folder)
+    return measured.wall_seconds, measured.megabytes
 
 
 def measure_round(runs: int, jobs: int | None) -> dict[str, tuple[float, float]]:
@@ -54,8 +45,8 @@ def measure_round(runs: int, jobs: int | None) -> dict[str, tuple[float, float]]
         folder = Path(name)
         (folder / "model.py").write_text(MODEL)
         (folder / "round1.yaml").write_text(ROUND.format(seeds=runs // 2))
-        measure(folder, "freeze", "round1.yaml")
-        return {step: measure(folder, step, "round1.yaml", *options.get(step, [])) for step in MEASURED}
+        cost(folder, "freeze", "round1.yaml")
+        return {step: cost(folder, step, "round1.yaml", *options.get(step, [])) for step in MEASURED}
 
 
 def main() -> None:

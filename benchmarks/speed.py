@@ -7,10 +7,12 @@ uet-htsim runs one seed per process, so its time for one seed is multiplied by t
 """
 
 import argparse
+import tempfile
 from pathlib import Path
 from statistics import median
 
-from engine_cases import CASES, REFERENCE, SIM, case_options, cost, settings_options
+from engine_cases import CASES, REFERENCE, SIM, case_options, settings_options
+from measuring import measure
 
 SEEDS = {
     "permutation-128-oblivious": 32,
@@ -20,6 +22,13 @@ SEEDS = {
 }
 GROWTH = [(128, 2, 8), (128, 20, 8), (1024, 2, 1), (8192, 2, 1)]  # hosts, MB per flow, seeds
 TURNS = 3
+
+
+def cost(argv: list[str]) -> tuple[float, float]:
+    """CPU seconds and megabytes, in a scratch folder: htsim writes logs wherever it starts."""
+    with tempfile.TemporaryDirectory() as folder:
+        measured = measure(argv, folder)
+    return measured.cpu_seconds, measured.megabytes
 
 
 def against_htsim(htsim: Path) -> None:
