@@ -10,11 +10,9 @@ from .scenario import Scenario
 from .settings import Settings
 from .simulation import MODEL_VERSION, simulate
 from .tracing import FlowTrace, trace
-from .units import MAX_SEED
 
 __all__ = [
     "CONTROLLERS",
-    "MAX_SEED",
     "METRICS",
     "MODEL_VERSION",
     "Acks",

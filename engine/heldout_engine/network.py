@@ -9,6 +9,9 @@ from .settings import Settings
 from .topology import Topology
 from .units import HEADER, MICROSECOND, MTU, byte_time
 
+# The largest window, in bandwidth-delay products.
+WINDOW_BDPS = 1.5
+
 
 @dataclass(frozen=True)
 class Network:
@@ -35,7 +38,7 @@ class Network:
 
     @property
     def largest_window(self) -> float:
-        return max(self.initial_window, 1.5 * self.bdp)
+        return max(self.initial_window, WINDOW_BDPS * self.bdp)
 
     @classmethod
     def derive(cls, settings: Settings, topology: Topology) -> Self:
@@ -63,5 +66,5 @@ class Network:
             queue=queue,
             ecn_low=low,
             ecn_high=high,
-            initial_window=settings.initial_window or 1.5 * rtt / per_byte,
+            initial_window=settings.initial_window or WINDOW_BDPS * rtt / per_byte,
         )

@@ -40,7 +40,7 @@ class Queues:
         self._cost = self._unstretched.astype(np.int64)
         self._longest_service = int(hop.byte_time.max() * MTU * MAX_STRETCH) + 2
         self._capacity = hop.queue_packets.astype(np.int64)
-        self._shortest_drain = int((self._capacity * (self._cost * MTU >> COST_BITS)).min())
+        self._shortest_drain = int(self._drain_time(np.arange(len(hop.share))).min())
         self._ecn_low, self._ecn_high = network.ecn_low * hop.share, network.ecn_high * hop.share
         self._marking_depth = int(self._ecn_low.min()) // MTU + 1
         self._queued = Packets.none()  # in queue order; the time of a port's first is when its service began
@@ -121,11 +121,10 @@ class Queues:
         leave += work
         return _Line(index, arrive, size, service, leave)
 
-    def _deadline(self, arrive: Ints) -> Ints:
-        """A packet fits if it would leave within the drain time of a full queue."""
-        port = arrive >> PORT_SHIFT
-        drain_time: Ints = self._capacity[port] * (self._cost[port] * MTU >> COST_BITS)
-        return arrive + drain_time
+    def _drain_time(self, port: Ints) -> Ints:
+        """Of a full queue. A packet fits if it would leave within this time."""
+        time: Ints = self._capacity[port] * (self._cost[port] * MTU >> COST_BITS)
+        return time
 
     def _overflow(self, line: _Line, full: Ints, were_queued: int) -> Ints:
         """Retime the ports that may have overflowed, all at once, and return the arrivals that do not fit."""
@@ -135,7 +134,7 @@ class Queues:
         port, place = places_in_groups(counts)
         rows, bounds = first[port] + place, offsets(counts)
         arrive, service = line.arrive[rows], line.service[rows]
-        latest_start = self._deadline(arrive) - service
+        latest_start = arrive + self._drain_time(arrive >> PORT_SHIFT) - service
         # A full queue refuses long rows of arrivals. A search in this running maximum jumps over them.
         latest_so_far = np.maximum.accumulate(latest_start)
 

@@ -20,9 +20,8 @@ class Resends:
         self._room = batch.most_outstanding
         self._first = offsets(self._room)
         self._seq = np.zeros(self._first[-1], np.int32)
-        self._not_before = np.zeros(
-            self._first[-1], np.int32
-        )  # the first send of this step that may carry it
+        # Per slot, the first send of this step that may carry it.
+        self._not_before = np.zeros(self._first[-1], np.int32)
         self._delayed = np.empty(0, np.int64)  # the slots where that is not 0
         self._head = np.zeros(batch.flows, np.int64)
         self.waiting = np.zeros(batch.flows, np.int64)

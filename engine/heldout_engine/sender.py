@@ -72,7 +72,7 @@ class Senders:
         self._in_flight[flows] -= lost
         self._backlog[flows] += lost
         rested = now - self._last_request[flows] >= self._batch.network.rtt_us * MICROSECOND
-        stuck = flows[(window < self._in_flight[flows] + lost) & ~(self._resends.waiting[flows] > 0) & rested]
+        stuck = flows[(window < self._in_flight[flows] + lost) & (self._resends.waiting[flows] == 0) & rested]
         self._resends.add(expired)
         self._balancer.time_out(flows, now)
 

@@ -15,6 +15,7 @@ reach a queue together line up in the order of the ports that they came from.
 
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -120,13 +121,10 @@ class Simulation:
             flows = np.arange(*self.batch.run_bounds[run : run + 2])
             flows = flows[~self.batch.elephant[flows]]
             start, finish = self.schedule.start[flows], self.schedule.finish[flows]
-            finished, resent = (
-                int((finish <= self._limit).sum()),
-                int(self.senders.retransmissions[flows].sum()),
-            )
-            times = (
-                summarise(start / MICROSECOND, finish / MICROSECOND, resent) if finished == len(flows) else {}
-            )
-            times.pop("retransmissions", None)
-            outcomes.append(Outcome(seed, len(flows), finished, resent, **times))
+            finished = int((finish <= self._limit).sum())
+            resent = int(self.senders.retransmissions[flows].sum())
+            figures: dict[str, Any] = {"retransmissions": resent}
+            if finished == len(flows):
+                figures = summarise(start / MICROSECOND, finish / MICROSECOND, resent)
+            outcomes.append(Outcome(seed, len(flows), finished, **figures))
         return outcomes

@@ -9,6 +9,7 @@ from .arrays import Ranks, group_bounds, where
 from .batch import Batch
 from .controllers import Acks, ControllerChoice, Flows
 from .errors import EngineError
+from .network import WINDOW_BDPS
 from .nic import PACKET, Lanes, Spans
 from .units import MICROSECOND, MTU, Array, Bools, Floats, Ints
 
@@ -60,7 +61,7 @@ class Windows:
         untimed = ~events.timed[order]
         delay = (events.rtt[order] - base) / MICROSECOND
         base_us = base / MICROSECOND
-        ceiling = np.maximum(base_us * (1.5 * self._network.bytes_per_us), MTU)
+        ceiling = np.maximum(base_us * (WINDOW_BDPS * self._network.bytes_per_us), MTU)
         sample = delay.copy()
         unexplained = where((delay > self._network.target_delay_us) & ~marked)
         sample[unexplained] = 0.25 * base_us[unexplained]
