@@ -20,7 +20,7 @@ from statistics import mean, stdev
 from engine_cases import CASES, SIM, case_options
 
 import heldout
-from heldout_prereg.runs import MemoryLog, Run
+from heldout_prereg.plan.runs import MemoryLog, Run
 from heldout_validation.execution import execute
 from heldout_validation.runners import make_runner
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from heldout_prereg.schema import Criterion
+from heldout_prereg.spec.schema import Criterion
 from heldout_validation.judging.planning import Outlook
 from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample

@@ -8,8 +8,8 @@ import tracemalloc
 
 import numpy as np
 
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.schema import Round
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.schema import Round
 from heldout_validation.judging import judge
 
 

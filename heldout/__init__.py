@@ -8,32 +8,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from heldout.designing import Checked, check, load, pilot, schema
-    from heldout.explaining import Explanation, explain
-    from heldout.freezing import Frozen, freeze
-    from heldout.overview import StudyStatus, status
-    from heldout.reporting import report
-    from heldout.running import RoundResult, import_results, plan, run
-    from heldout.starting import init, init_demo
-    from heldout.verifying import Verification, verify
+    from heldout._api.check import Checked, check, load, schema
+    from heldout._api.exchange import import_results, plan
+    from heldout._api.explain import Explanation, explain
+    from heldout._api.freeze import Frozen, freeze
+    from heldout._api.init import init, init_demo
+    from heldout._api.pilot import pilot
+    from heldout._api.report import report
+    from heldout._api.run import RoundResult, run
+    from heldout._api.status import StudyStatus, status
+    from heldout._api.verify import Verification, verify
     from heldout_engine import Acks, Controller, Flows, Network, Nscc
     from heldout_prereg.errors import HeldoutError, InputError, IntegrityError
-    from heldout_prereg.source import Source
+    from heldout_prereg.spec.source import Source
     from heldout_validation.execution import Progress
     from heldout_validation.judging import Comparison, PilotAssessment, compare
 
 _NAMES_BY_MODULE = {
-    "heldout.designing": ("Checked", "check", "load", "pilot", "schema"),
-    "heldout.explaining": ("Explanation", "explain"),
-    "heldout.freezing": ("Frozen", "freeze"),
-    "heldout.overview": ("StudyStatus", "status"),
-    "heldout.reporting": ("report",),
-    "heldout.running": ("RoundResult", "import_results", "plan", "run"),
-    "heldout.starting": ("init", "init_demo"),
-    "heldout.verifying": ("Verification", "verify"),
+    "heldout._api.check": ("Checked", "check", "load", "schema"),
+    "heldout._api.pilot": ("pilot",),
+    "heldout._api.explain": ("Explanation", "explain"),
+    "heldout._api.freeze": ("Frozen", "freeze"),
+    "heldout._api.status": ("StudyStatus", "status"),
+    "heldout._api.report": ("report",),
+    "heldout._api.run": ("RoundResult", "run"),
+    "heldout._api.exchange": ("import_results", "plan"),
+    "heldout._api.init": ("init", "init_demo"),
+    "heldout._api.verify": ("Verification", "verify"),
     "heldout_engine": ("Acks", "Controller", "Flows", "Network", "Nscc"),
     "heldout_prereg.errors": ("HeldoutError", "InputError", "IntegrityError"),
-    "heldout_prereg.source": ("Source",),
+    "heldout_prereg.spec.source": ("Source",),
     "heldout_validation.execution": ("Progress",),
     "heldout_validation.judging": ("Comparison", "PilotAssessment", "compare"),
 }

@@ -1,15 +1,15 @@
 """A packet-level Ultra Ethernet simulator in NumPy, which runs many seeds as one batch."""
 
-from .controllers import CONTROLLERS, Acks, Controller, Flows, Nscc
-from .errors import EngineError
-from .matrix import Matrix
-from .matrix_file import format_matrix
-from .metrics import METRICS, Outcome, summarise
-from .network import Network
-from .scenario import Scenario
-from .settings import Settings
-from .simulation import MODEL_VERSION, simulate
-from .tracing import FlowTrace, trace
+from heldout_engine.base.errors import EngineError
+from heldout_engine.controllers import CONTROLLERS, Acks, Controller, Flows, Nscc
+from heldout_engine.htsim_files.matrix_file import format_matrix
+from heldout_engine.model.matrix import Matrix
+from heldout_engine.model.metrics import METRICS, Outcome, summarise
+from heldout_engine.model.network import Network
+from heldout_engine.model.settings import Settings
+from heldout_engine.scenario import Scenario
+from heldout_engine.simulation import MODEL_VERSION, simulate
+from heldout_engine.tracing import FlowTrace, trace
 
 __all__ = [
     "CONTROLLERS",

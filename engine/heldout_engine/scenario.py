@@ -9,17 +9,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from .controllers import ControllerChoice, choose_controller
-from .errors import EngineError, unknown
-from .failures import check_failures
-from .matrix import Matrix
-from .matrix_file import read_matrix
-from .network import Network
-from .patterns import Pattern, parse_pattern
-from .settings import Settings
-from .topology import Topology, fat_tree
-from .topology_file import read_topology
-from .units import MAX_PACKETS, MAX_PORTS, MTU
+from heldout_engine.base.errors import EngineError, unknown
+from heldout_engine.base.units import MAX_PACKETS, MAX_PORTS, MTU
+from heldout_engine.controllers import ControllerChoice, choose_controller
+from heldout_engine.htsim_files.matrix_file import read_matrix
+from heldout_engine.htsim_files.topology_file import read_topology
+from heldout_engine.model.failures import check_failures
+from heldout_engine.model.matrix import Matrix
+from heldout_engine.model.network import Network
+from heldout_engine.model.patterns import Pattern, parse_pattern
+from heldout_engine.model.settings import Settings
+from heldout_engine.model.topology import Topology, fat_tree
 
 BATCH_MEMORY = 600_000_000
 MAX_RUN_MEMORY = 8_000_000_000

@@ -19,19 +19,19 @@ from typing import Any
 
 import numpy as np
 
-from . import values
-from .batch import Batch
-from .fabric import Fabric
-from .ledger import Ledger
-from .links import build_hops
-from .load import Load
-from .metrics import Outcome, summarise
-from .packets import Packets
-from .receiver import Receivers
-from .scenario import Scenario
-from .schedule import Schedule
-from .sender import Senders
-from .units import MAX_SEED, MICROSECOND
+from heldout_engine.base import values
+from heldout_engine.base.units import MAX_SEED, MICROSECOND
+from heldout_engine.fabric.control_traffic import Load
+from heldout_engine.fabric.links import build_hops
+from heldout_engine.fabric.switches import Fabric
+from heldout_engine.model.metrics import Outcome, summarise
+from heldout_engine.scenario import Scenario
+from heldout_engine.state.batch import Batch
+from heldout_engine.state.packet_table import Ledger
+from heldout_engine.state.packets import Packets
+from heldout_engine.state.schedule import Schedule
+from heldout_engine.transport.receiver import Receivers
+from heldout_engine.transport.sender import Senders
 
 # Rises whenever a change moves any result.
 MODEL_VERSION = 1

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import values
-from .arrays import where
-from .metrics import Outcome
-from .nic import Spans
-from .scenario import Scenario
-from .simulation import Simulation
-from .units import MICROSECOND, NEVER, Array, Bools, Floats
-from .windows import Events
+from heldout_engine.base import values
+from heldout_engine.base.arrays import where
+from heldout_engine.base.units import MICROSECOND, NEVER, Array, Bools, Floats
+from heldout_engine.model.metrics import Outcome
+from heldout_engine.scenario import Scenario
+from heldout_engine.simulation import Simulation
+from heldout_engine.transport.nic import Spans
+from heldout_engine.transport.windows import Events
 
 
 @dataclass(frozen=True)

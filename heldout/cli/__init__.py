@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from heldout.cli.exits import exit_code
+from heldout.cli.codes import exit_code
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -5,10 +5,20 @@ from typing import Annotated
 import typer
 
 import heldout
-from heldout.cli import after, before, runs
-from heldout.cli.explain import explain
+from heldout.cli.commands.check import check
+from heldout.cli.commands.demo import demo
+from heldout.cli.commands.exchange import import_results, plan
+from heldout.cli.commands.explain import explain
+from heldout.cli.commands.freeze import freeze
+from heldout.cli.commands.init import init
+from heldout.cli.commands.pilot import pilot
+from heldout.cli.commands.report import report
+from heldout.cli.commands.run import run
+from heldout.cli.commands.schema import schema
+from heldout.cli.commands.sim import sim
+from heldout.cli.commands.status import status
+from heldout.cli.commands.verify import verify
 from heldout.cli.output import say
-from heldout.cli.sim import sim
 
 app = typer.Typer(
     add_completion=False,
@@ -35,17 +45,17 @@ def _options(
     """Preregister a claim, test it on seeds that nobody could know, and publish the verdict."""
 
 
-app.command()(before.init)
-app.command()(before.check)
-app.command()(before.pilot)
-app.command()(before.freeze)
-app.command()(runs.run)
-app.command()(after.report)
-app.command()(after.verify)
-app.command()(after.status)
+app.command()(init)
+app.command()(check)
+app.command()(pilot)
+app.command()(freeze)
+app.command()(run)
+app.command()(report)
+app.command()(verify)
+app.command()(status)
 app.command()(explain)
-app.command()(runs.plan)
-app.command("import")(runs.import_results)
-app.command()(runs.demo)
+app.command()(plan)
+app.command("import")(import_results)
+app.command()(demo)
 app.command()(sim)
-app.command()(before.schema)
+app.command()(schema)

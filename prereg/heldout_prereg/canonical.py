@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 
-from heldout_prereg.document import KeyPath
+from heldout_prereg.spec.document import KeyPath
 
 
 def canonical(value: object) -> bytes:

@@ -5,11 +5,11 @@ import pty
 import subprocess
 import sys
 
+import heldout.designing
 import pytest
 import typer
 
 import heldout
-import heldout.designing
 from support.studies import cli, spawn
 
 
@@ -104,9 +104,9 @@ def test_users_text_cannot_steer_the_terminal(study):
     [
         ("import heldout", set()),
         ("from heldout import Controller", {"numpy"}),
-        ("from heldout.cli.exits import exit_code; assert exit_code(['--help']) == 0", set()),
+        ("from heldout.cli.codes import exit_code; assert exit_code(['--help']) == 0", set()),
         (
-            "from heldout.cli.exits import exit_code; assert exit_code(['sim', '--matrix', 'one.cm']) == 0",
+            "from heldout.cli.codes import exit_code; assert exit_code(['sim', '--matrix', 'one.cm']) == 0",
             {"numpy"},
         ),
     ],

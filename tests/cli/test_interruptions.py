@@ -8,8 +8,8 @@ import signal
 import pytest
 
 import heldout
-from heldout_prereg.ledger import Ledger
-from heldout_prereg.record import Record
+from heldout_prereg.record.ledger import Ledger
+from heldout_prereg.record.reader import Record
 from support.record_checker import check_record
 from support.studies import HYPOTHESIS, MODEL, RUNS, cli, read_lines, spawn
 

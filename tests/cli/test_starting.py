@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+import heldout.starting
 import pytest
 
 import heldout
-import heldout.starting
 from support.record_checker import check_record
 from support.studies import Study, cli
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from heldout_engine import EngineError, Scenario, format_matrix
-from heldout_engine.matrix_file import read_matrix
-from heldout_engine.topology import Tier, Topology
-from heldout_engine.topology_file import read_topology
+from heldout_engine.htsim_files.matrix_file import read_matrix
+from heldout_engine.htsim_files.topology_file import read_topology
+from heldout_engine.model.topology import Tier, Topology
 from support.scenarios import UNEVEN_TREE, from_lines, from_pattern
 
 MATRIX = """Nodes 16

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 from heldout_engine import Acks, Flows
-from heldout_engine.arrays import offsets, sort_stably
 from heldout_engine.balancers import BALANCERS, Picks, Reports
-from heldout_engine.batch import Batch
-from heldout_engine.ledger import Ledger
-from heldout_engine.links import build_hops
-from heldout_engine.packets import ASKS, MARKED, OPAQUE, Packets
-from heldout_engine.queues import Queues
-from heldout_engine.receiver import Receivers
-from heldout_engine.resends import Resends
+from heldout_engine.base.arrays import offsets, sort_stably
+from heldout_engine.fabric.links import build_hops
+from heldout_engine.fabric.queues import Queues
+from heldout_engine.state.batch import Batch
+from heldout_engine.state.packet_table import Ledger
+from heldout_engine.state.packets import ASKS, MARKED, OPAQUE, Packets
+from heldout_engine.transport.receiver import Receivers
+from heldout_engine.transport.resends import Resends
 from support.scenarios import from_lines, from_pattern
 
 MTU = 4150

@@ -10,11 +10,12 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from heldout_engine import CONTROLLERS, sender, simulate, trace
-from heldout_engine.packets import ROW
-from heldout_engine.queues import Queues
-from heldout_engine.receiver import Receivers
+from heldout_engine import CONTROLLERS, simulate, trace
+from heldout_engine.fabric.queues import Queues
 from heldout_engine.simulation import Simulation
+from heldout_engine.state.packets import ROW
+from heldout_engine.transport import sender
+from heldout_engine.transport.receiver import Receivers
 from support.scenarios import UNEVEN_TREE, from_lines, from_pattern
 
 FLOW = st.tuples(

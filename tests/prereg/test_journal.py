@@ -6,8 +6,8 @@ import os
 import pytest
 
 from heldout_prereg.errors import IntegrityError
-from heldout_prereg.journal import Journal
-from heldout_prereg.runs import Result, ResultLog, Run
+from heldout_prereg.plan.runs import Result, ResultLog, Run
+from heldout_prereg.record.journal import Journal
 
 ENTRIES = [{"n": 0}, {"n": 1, "text": "é\n"}, {"n": 2}]
 

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from heldout_prereg.errors import InputError, IntegrityError
-from heldout_prereg.pins import PinSet, PinWatch, hash_file
+from heldout_prereg.record.pins import PinSet, PinWatch, hash_file
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
-from heldout_prereg.seeds import derive_seeds
-from heldout_prereg.source import read_source
+from heldout_prereg.plan.seeds import derive_seeds
+from heldout_prereg.spec.source import read_source
 from support.studies import Study
 
 

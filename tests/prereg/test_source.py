@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from heldout_prereg.canonical import digest_of
 from heldout_prereg.errors import InputError
-from heldout_prereg.frozen import frozen_content
-from heldout_prereg.schema import Margin, Round
-from heldout_prereg.source import read_source
+from heldout_prereg.record.diff import frozen_content
+from heldout_prereg.spec.schema import Margin, Round
+from heldout_prereg.spec.source import read_source
 from support.studies import HYPOTHESIS
 
 CRITERION = "{improves_by: 2%}"

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 
 from heldout_reports import render
-from heldout_reports.svg import Axis
+from heldout_reports.charts.svg import Axis
 from support.report_inputs import hypothesis, listed, make_input, make_round, wide_input
 
 

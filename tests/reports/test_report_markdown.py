@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from heldout_prereg.history import Anchor, Change, Pin
+from heldout_prereg.record.history import Anchor, Change, Pin
 from heldout_reports import criterion_sentence, render
 from support.report_inputs import (
     hypothesis,

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from heldout_reports import render
-from heldout_reports.notes import quoted
+from heldout_reports.sections.notes import quoted
 from heldout_reports.text import code, command, markdown, one_line
 from support.report_inputs import awkward_input, hypothesis, make_input, make_round, noisy
 from support.report_reading import markdown_of, parse, sections, shown, tables

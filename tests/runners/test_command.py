@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from heldout_prereg.errors import InputError
+from heldout_validation.processes.output import KEPT_BYTES
+from heldout_validation.processes.process_group import RunFailed
 from heldout_validation.runners import make_runner, metrics
 from heldout_validation.runners.command import fill
-from heldout_validation.runners.output import KEPT_BYTES
-from heldout_validation.runners.slot import RunFailed
 from support.runner_studies import command_study, design_results, first_run, is_gone, wait_until, write_study
 
 PRODUCT = """

@@ -2,7 +2,7 @@ import pytest
 
 from heldout_engine import METRICS, MODEL_VERSION, Scenario, simulate
 from heldout_prereg.errors import InputError
-from heldout_prereg.runs import Run
+from heldout_prereg.plan.runs import Run
 from heldout_validation.runners import make_runner
 from support.runner_studies import design_results, first_run, write_study
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.runs import Result, Run
+from heldout_prereg.plan.runs import Result, Run
 from heldout_validation.exchange import format_plan, read_results, table
 from heldout_validation.exchange.numbers import NumberReader
 from support.runner_studies import write_study

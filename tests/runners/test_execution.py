@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.runs import MemoryLog, Result
-from heldout_prereg.seeds import design_plan
+from heldout_prereg.plan.runs import MemoryLog, Result
+from heldout_prereg.plan.seeds import design_plan
 from heldout_validation.execution import Progress, execute, probe_seeds
 from heldout_validation.execution.dispatch import Dispatcher, WorkerLost
 from heldout_validation.runners import make_runner

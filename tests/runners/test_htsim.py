@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.seeds import design_plan
+from heldout_prereg.plan.seeds import design_plan
 from heldout_validation.runners import make_runner
 from support.runner_studies import design_results, first_run, install_htsim_stand_in, write_study
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from heldout_prereg.schema import Criterion
+from heldout_prereg.spec.schema import Criterion
 from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
 from heldout_validation.judging.verdict import failure

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.source import read_source
+from heldout_prereg.spec.source import read_source
 from heldout_validation.judging import ArmSummary, Pair, check_criteria, judge
 from support.judging import changed, hypothesis, study
 

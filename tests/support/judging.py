@@ -1,7 +1,7 @@
 """Rounds with given results, for tests of the verdict rules."""
 
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.schema import Round
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.schema import Round
 
 
 def hypothesis(criterion, id="H1", **more):

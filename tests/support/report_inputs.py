@@ -4,9 +4,9 @@ import hashlib
 import random
 from dataclasses import replace
 
-from heldout_prereg.history import Anchor, Attempt, Registration, Seal
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.schema import Round
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.record.history import Anchor, Attempt, Registration, Seal
+from heldout_prereg.spec.schema import Round
 from heldout_reports import JudgedAttempt, ReportInput
 from heldout_validation.judging import judge
 

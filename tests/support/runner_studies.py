@@ -8,9 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from heldout_prereg.runs import MemoryLog
-from heldout_prereg.seeds import design_plan
-from heldout_prereg.source import read_source
+from heldout_prereg.plan.runs import MemoryLog
+from heldout_prereg.plan.seeds import design_plan
+from heldout_prereg.spec.source import read_source
 from heldout_validation.execution import execute
 from heldout_validation.runners import make_runner
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout_engine import FlowTrace
-from heldout_engine.units import MICROSECOND, MTU, byte_time
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.schema import Hypothesis, Round
+from heldout_engine.base.units import MICROSECOND, MTU, byte_time
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_validation.judging.pairing import ResultTable
 from heldout_validation.judging.rule import Rule
 from heldout_validation.statistics.differences import Floats

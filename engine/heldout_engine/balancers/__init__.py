@@ -1,10 +1,10 @@
 """Load balancers: one small interface, one module per algorithm."""
 
-from .base import Balancer, Picks, Reports
-from .bitmap import Bitmap
-from .mixed import Mixed
-from .oblivious import Oblivious
-from .reps import Reps
+from heldout_engine.balancers.base import Balancer, Picks, Reports
+from heldout_engine.balancers.bitmap import Bitmap
+from heldout_engine.balancers.mixed import Mixed
+from heldout_engine.balancers.oblivious import Oblivious
+from heldout_engine.balancers.reps import Reps
 
 BALANCERS: dict[str, type[Balancer]] = {
     "oblivious": Oblivious,

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..draws import Purpose, draw
-from ..units import Array, Bools, Ints
+from heldout_engine.base.draws import Purpose, draw
+from heldout_engine.base.units import Array, Bools, Ints
 
 if TYPE_CHECKING:
-    from ..batch import Batch
+    from heldout_engine.state.batch import Batch
 
 
 @dataclass(slots=True)

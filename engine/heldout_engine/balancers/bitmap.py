@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..arrays import Ranks, sort_stably, where
-from ..units import Ints
-from .base import Balancer, Picks, Reports
+from heldout_engine.balancers.base import Balancer, Picks, Reports
+from heldout_engine.base.arrays import Ranks, sort_stably, where
+from heldout_engine.base.units import Ints
 
 if TYPE_CHECKING:
-    from ..batch import Batch
+    from heldout_engine.state.batch import Batch
 
 MARK_PENALTY = 1
 TRIM_PENALTY = 4

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ..arrays import offsets, where
-from ..units import Ints
-from .base import Picks, Reports
-from .bitmap import Bitmap
-from .recycler import NONE_LEFT, Recycler
+from heldout_engine.balancers.base import Picks, Reports
+from heldout_engine.balancers.bitmap import Bitmap
+from heldout_engine.balancers.recycler import NONE_LEFT, Recycler
+from heldout_engine.base.arrays import offsets, where
+from heldout_engine.base.units import Ints
 
 if TYPE_CHECKING:
-    from ..batch import Batch
+    from heldout_engine.state.batch import Batch
 
 
 class Mixed(Bitmap):

@@ -1,7 +1,7 @@
 """Spraying that ignores feedback."""
 
-from ..units import Ints
-from .base import Balancer, Picks, Reports
+from heldout_engine.balancers.base import Balancer, Picks, Reports
+from heldout_engine.base.units import Ints
 
 
 class Oblivious(Balancer):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Ranks, offsets, where
-from ..units import Ints
-from .base import Picks, Reports
+from heldout_engine.balancers.base import Picks, Reports
+from heldout_engine.base.arrays import Ranks, offsets, where
+from heldout_engine.base.units import Ints
 
 NONE_LEFT = -1
 

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..arrays import where
-from ..draws import below, draw
-from ..units import MICROSECOND, NEVER, Ints
-from .base import Balancer, Picks, Reports
-from .recycler import NONE_LEFT, Recycler
+from heldout_engine.balancers.base import Balancer, Picks, Reports
+from heldout_engine.balancers.recycler import NONE_LEFT, Recycler
+from heldout_engine.base.arrays import where
+from heldout_engine.base.draws import below, draw
+from heldout_engine.base.units import MICROSECOND, NEVER, Ints
 
 if TYPE_CHECKING:
-    from ..batch import Batch
+    from heldout_engine.state.batch import Batch
 
 KEPT = 8
 FROZEN_FOR = 10_000 * MICROSECOND

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..network import Network
-from ..units import Array, Bools, Floats
+from heldout_engine.base.units import Array, Bools, Floats
+from heldout_engine.model.network import Network
 
 
 @dataclass(slots=True)

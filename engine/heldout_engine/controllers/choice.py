@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import values
-from ..errors import EngineError, unknown
-from ..network import Network
-from ..units import Array
-from .base import Controller
-from .mark_cut import GatedCut, MarkCut
-from .median import Mnscc, WideMedian
-from .nscc import Nscc
+from heldout_engine.base import values
+from heldout_engine.base.errors import EngineError, unknown
+from heldout_engine.base.units import Array
+from heldout_engine.controllers.base import Controller
+from heldout_engine.controllers.mark_cut import GatedCut, MarkCut
+from heldout_engine.controllers.median import Mnscc, WideMedian
+from heldout_engine.controllers.nscc import Nscc
+from heldout_engine.model.network import Network
 
 CONTROLLERS: dict[str, type[Controller]] = {
     "nscc": Nscc,

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..units import Bools, Floats
-from .base import Acks, Flows
-from .median import WideMedian
+from heldout_engine.base.units import Bools, Floats
+from heldout_engine.controllers.base import Acks, Flows
+from heldout_engine.controllers.median import WideMedian
 
 
 class MarkCut(WideMedian):

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import EngineError
-from ..units import Floats
-from .base import Acks, Flows
-from .nscc import Nscc
+from heldout_engine.base.errors import EngineError
+from heldout_engine.base.units import Floats
+from heldout_engine.controllers.base import Acks, Flows
+from heldout_engine.controllers.nscc import Nscc
 
 MAX_HISTORY = 1024
 

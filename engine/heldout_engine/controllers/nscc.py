@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..network import Network
-from ..units import Bools, Floats, Ints
-from .base import Acks, Controller, Flows
+from heldout_engine.base.units import Bools, Floats, Ints
+from heldout_engine.controllers.base import Acks, Controller, Flows
+from heldout_engine.model.network import Network
 
 # NSCC's gains are stated for 100 Gb/s and 12 µs, and scale with the network.
 REFERENCE_BDP = 150_000

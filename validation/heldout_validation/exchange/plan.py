@@ -5,8 +5,8 @@ import io
 import re
 from collections.abc import Sequence
 
-from heldout_prereg.runs import Run
-from heldout_prereg.schema import Round
+from heldout_prereg.plan.runs import Run
+from heldout_prereg.spec.schema import Round
 from heldout_validation.exchange.table import column_key
 from heldout_validation.runners.command import as_text
 from heldout_validation.runners.external import RUN_COLUMNS

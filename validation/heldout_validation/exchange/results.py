@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.schema import Round
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.schema import Round
 from heldout_validation.exchange.numbers import NumberReader
 from heldout_validation.exchange.table import Table, column_key, read_table
+from heldout_validation.processes.process_group import ERROR_TAIL_CHARACTERS
 from heldout_validation.runners.metrics import NUMBER, metrics_by_scenario
-from heldout_validation.runners.slot import ERROR_TAIL_CHARACTERS
 
 MAX_PROBLEMS_SHOWN = 10
 # How R, pandas, SQL and people write an empty cell.

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.pins import PinSet
-from heldout_prereg.runs import Run
+from heldout_prereg.plan.runs import Run
+from heldout_prereg.record.pins import PinSet
 from heldout_validation.execution.cluster import execute_on_cluster
 from heldout_validation.execution.dispatch import Log, Progress
 from heldout_validation.execution.local import execute_locally

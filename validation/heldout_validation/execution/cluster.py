@@ -14,10 +14,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from heldout_prereg.errors import HeldoutError, InputError
-from heldout_prereg.pins import PinSet
-from heldout_prereg.runs import Result, Run
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.record.pins import PinSet
 from heldout_validation.execution.dispatch import Dispatcher, Log, Progress, WorkerLost
-from heldout_validation.execution.lane import LocalLane
+from heldout_validation.execution.worker import LocalLane
 from heldout_validation.runners import Runner
 
 CONNECT_TIMEOUT_S = 10

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
-from heldout_prereg.runs import Result, Run
+from heldout_prereg.plan.runs import Result, Run
 from heldout_validation.runners.base import Batch, failed
 
 # A batch that outlives this many workers is probably what kills them.

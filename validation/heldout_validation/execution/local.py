@@ -3,10 +3,10 @@
 import resource
 from collections.abc import Callable, Sequence
 
-from heldout_prereg.runs import Run
+from heldout_prereg.plan.runs import Run
 from heldout_validation.cores import usable_cores
 from heldout_validation.execution.dispatch import Dispatcher, Log, Progress
-from heldout_validation.execution.lane import LocalLane
+from heldout_validation.execution.worker import LocalLane
 from heldout_validation.runners import Runner
 
 FILES_PER_LANE = 16

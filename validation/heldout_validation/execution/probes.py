@@ -1,7 +1,7 @@
 """Trying a runner on design seeds, to see whether the seed alone decides its result."""
 
-from heldout_prereg.runs import MemoryLog, Result, Run
-from heldout_prereg.schema import Round
+from heldout_prereg.plan.runs import MemoryLog, Result, Run
+from heldout_prereg.spec.schema import Round
 from heldout_validation.execution.local import execute_locally
 from heldout_validation.runners import Runner
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.schema import Criterion
-from heldout_prereg.source import dotted, first_fault
+from heldout_prereg.spec.schema import Criterion
+from heldout_prereg.spec.source import dotted, first_fault
 from heldout_validation.judging.feasibility import margin_fault, too_few_pairs
 from heldout_validation.judging.judged import Comparison
 from heldout_validation.judging.rule import Rule

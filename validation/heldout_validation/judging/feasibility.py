@@ -1,7 +1,7 @@
 """Refuses criteria that no outcome could pass, before a seed is spent on them."""
 
-from heldout_prereg.schema import Hypothesis, Round
-from heldout_prereg.source import Source
+from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_prereg.spec.source import Source
 from heldout_validation.judging.rule import Rule, holm_family
 from heldout_validation.statistics.holm import holm
 

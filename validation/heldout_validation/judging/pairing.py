@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heldout_prereg.runs import Result, Run
+from heldout_prereg.plan.runs import Result, Run
 from heldout_validation.judging.judged import ArmSummary, Pair
 from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample

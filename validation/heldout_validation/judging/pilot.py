@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.schema import Hypothesis, Round
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_validation.judging.judged import PilotAssessment, PilotHypothesis, PilotScenario, SeedRange
 from heldout_validation.judging.pairing import Gap, Pairing, ResultTable
 from heldout_validation.judging.planning import Outlook

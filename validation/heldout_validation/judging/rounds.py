@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from heldout_prereg.runs import Result, Run, missing_runs
-from heldout_prereg.schema import Hypothesis, Round
+from heldout_prereg.plan.runs import Result, Run, missing_runs
+from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_validation.judging.judged import (
     Comparison,
     JudgedHypothesis,

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from functools import cached_property
 
-from heldout_prereg.schema import Criterion, Hypothesis, Round
+from heldout_prereg.spec.schema import Criterion, Hypothesis, Round
 from heldout_validation.statistics import signed_rank
 from heldout_validation.statistics.differences import LARGEST_VALUE
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from heldout_prereg.checks import suggestion
-from heldout_prereg.source import Source, first_fault
+from heldout_prereg.spec.checks import suggestion
+from heldout_prereg.spec.source import Source, first_fault
 from heldout_validation.runners.base import Runner, Transcript
 from heldout_validation.runners.command import CommandRunner
 from heldout_validation.runners.engine import EngineRunner

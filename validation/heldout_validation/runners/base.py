@@ -9,11 +9,11 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from heldout_prereg.checks import suggestion
 from heldout_prereg.errors import InputError
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.source import Source
-from heldout_validation.runners.slot import RunFailed, Slot
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.checks import suggestion
+from heldout_prereg.spec.source import Source
+from heldout_validation.processes.process_group import RunFailed, Slot
 
 Cell = tuple[str, str]
 """A scenario and an arm."""

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.source import Source
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.source import Source
+from heldout_validation.processes.process_group import RunFailed, Slot
 from heldout_validation.runners import metrics, named_files
 from heldout_validation.runners.base import Cell, Runner, Settings, Timeout, check_metric_names
-from heldout_validation.runners.slot import RunFailed, Slot
 
 # Other braces, such as those of JSON or of an awk program, are not ours.
 _NAME = r"[^\W\d][\w.-]*"

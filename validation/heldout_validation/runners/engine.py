@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from heldout_engine import METRICS, MODEL_VERSION, EngineError, Scenario
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.source import Source
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.source import Source
+from heldout_validation.processes.process_group import Slot
 from heldout_validation.runners.base import Batch, Cell, Runner, Settings, check_metric_names
 from heldout_validation.runners.metrics import from_mapping
-from heldout_validation.runners.slot import Slot
 
 BATCH_SCRIPT = Path(__file__).with_name("engine_batch.py")
 

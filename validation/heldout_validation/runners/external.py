@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.runs import Run
-from heldout_prereg.source import Source
+from heldout_prereg.plan.runs import Run
+from heldout_prereg.spec.source import Source
+from heldout_validation.processes.process_group import Slot
 from heldout_validation.runners.base import Runner, Settings
-from heldout_validation.runners.slot import Slot
 
 RUN_COLUMNS = ("run_id", "scenario", "arm", "seed")
 NOT_RUN_HERE = (

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from heldout_engine import METRICS, MODEL_VERSION, Matrix, Scenario, format_matrix, summarise
-from heldout_engine.units import MICROSECOND, MTU
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.source import Source
+from heldout_engine.base.units import MICROSECOND, MTU
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.source import Source
+from heldout_validation.processes.process_group import Slot
 from heldout_validation.runners.base import Batch, Cell, Runner, Settings, Timeout, check_metric_names
 from heldout_validation.runners.command import as_text
 from heldout_validation.runners.engine import checked_scenario, flow_result
-from heldout_validation.runners.slot import Slot
 
 MATRIX_FILE = "matrix.cm"
 FLAGS = {

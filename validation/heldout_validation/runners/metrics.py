@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from heldout_prereg.schema import Round
-from heldout_validation.runners.slot import RunFailed
+from heldout_prereg.spec.schema import Round
+from heldout_validation.processes.process_group import RunFailed
 
 Metrics = dict[str, float | None]
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.runs import Result, Run
-from heldout_prereg.source import Source
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.source import Source
+from heldout_validation.processes.process_group import RunFailed, RunTimedOut, Slot
 from heldout_validation.runners import metrics
 from heldout_validation.runners.base import Runner, Settings, Timeout
-from heldout_validation.runners.slot import RunFailed, RunTimedOut, Slot
 
 # A file that takes longer to import is not held up here; its faults then show in the runs.
 IMPORT_CHECK_S = 20.0

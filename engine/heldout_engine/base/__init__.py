@@ -1,0 +1,1 @@
+"""Units, array tools, random draws and errors. Nothing here knows the network."""

@@ -1,0 +1,86 @@
+"""Array tools for events that are grouped by flow or by queue."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Self
+
+import numpy as np
+
+from heldout_engine.base.units import Array, Bools, Ints
+
+
+def where(mask: Bools) -> Ints:
+    """Indices of the true entries. Gathering by index is several times faster than by mask."""
+    return mask.nonzero()[0]
+
+
+def sort_stably(key: Ints, bits: int) -> tuple[Ints, Ints]:
+    """The sorted keys and their former places, for keys in 0..2^bits-1. May overwrite `key`.
+
+    With the place packed below the key, NumPy's vectorised sort of values does the work of a far slower
+    argsort.
+    """
+    place_bits = len(key).bit_length()
+    if bits + place_bits > 63:
+        order = np.argsort(key, kind="stable")
+        return key[order], order
+    key <<= place_bits
+    key |= np.arange(len(key))
+    key.sort()
+    order = key & ((1 << place_bits) - 1)
+    key >>= place_bits
+    return key, order
+
+
+def group_starts(keys: Array) -> Bools:
+    """Marks the first of each stretch of equal keys."""
+    first = np.empty(len(keys), bool)
+    first[:1] = True
+    np.not_equal(keys[1:], keys[:-1], out=first[1:])
+    return first
+
+
+def group_bounds(keys: Array) -> Ints:
+    """Where each stretch of equal keys begins, and last of all where the final one ends."""
+    edges = np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=edges[1:-1])
+    return where(edges)
+
+
+def offsets(counts: Array) -> Ints:
+    """0, then the running total: the bounds of groups with these sizes."""
+    bounds = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(out=bounds[1:])
+    return bounds
+
+
+def places_in_groups(counts: Ints) -> tuple[Ints, Ints]:
+    """For groups of these sizes laid end to end: each member's group, and its place within it."""
+    group = np.arange(len(counts)).repeat(counts)
+    return group, np.arange(len(group)) - offsets(counts)[group]
+
+
+@dataclass(frozen=True, slots=True)
+class Ranks:
+    """Grouped events in rank order: every group's first event, then every second one, and so on.
+
+    A rule that is sequential within a group then takes one array step per rank. Groups are put longest first,
+    so the groups that take part in a rank are always a prefix, and their state is a slice, not a gather.
+    """
+
+    groups: Ints  # those with an event, longest first
+    order: Ints  # for each event in rank order, its place in group order
+    steps: list[tuple[slice, slice]]  # per rank: its groups within `groups`, its events within `order`
+
+    @classmethod
+    def of(cls, starts: Ints, counts: Ints) -> Self:
+        """At least one count must be positive."""
+        sizes = np.bincount(counts)[:0:-1].cumsum()[::-1].tolist()
+        _, groups = sort_stably(len(sizes) - counts, len(sizes).bit_length())
+        groups = groups[: sizes[0]]
+        first = starts[groups]
+        order = np.concatenate([first[:size] + rank for rank, size in enumerate(sizes)])
+        ends = accumulate(sizes)
+        return cls(
+            groups, order, [(slice(n), slice(end - n, end)) for n, end in zip(sizes, ends, strict=True)]
+        )

@@ -1,0 +1,1 @@
+"""The network between the hosts: links, queues and routes."""

@@ -1,0 +1,1 @@
+"""uet-htsim's file formats."""

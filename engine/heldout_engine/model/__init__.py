@@ -1,0 +1,1 @@
+"""What is simulated, as checked values: settings, topology and traffic."""

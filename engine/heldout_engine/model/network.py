@@ -1,0 +1,70 @@
+"""The figures that follow from the settings and the topology."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from heldout_engine.base.errors import EngineError
+from heldout_engine.base.units import HEADER, MICROSECOND, MTU, byte_time
+from heldout_engine.model.settings import Settings
+from heldout_engine.model.topology import Topology
+
+# The largest window, in bandwidth-delay products.
+WINDOW_BDPS = 1.5
+
+
+@dataclass(frozen=True)
+class Network:
+    """What every sender knows in advance. Sizes are bytes, headers included."""
+
+    link_gbps: float
+    rtt_us: float  # of the longest path, with empty queues
+    target_delay_us: float
+    timeout_us: float
+    queue: int
+    ecn_low: int
+    ecn_high: int
+    initial_window: float
+    packet_size: int = MTU
+    payload_size: int = MTU - HEADER
+
+    @property
+    def bytes_per_us(self) -> float:
+        return self.link_gbps * 125
+
+    @property
+    def bdp(self) -> float:
+        return self.rtt_us * self.bytes_per_us
+
+    @property
+    def largest_window(self) -> float:
+        return max(self.initial_window, WINDOW_BDPS * self.bdp)
+
+    @classmethod
+    def derive(cls, settings: Settings, topology: Topology) -> Self:
+        tiers, per_byte = topology.tiers, byte_time(settings.link_gbps)
+        one_way = (
+            2 * sum(tier.link_latency + tier.switch_latency for tier in tiers) - tiers[-1].switch_latency
+        )
+        rtt = 2 * one_way + 2 * len(tiers) * (MTU + HEADER) * per_byte
+        bdp_packets = math.ceil(rtt / per_byte / MTU)
+        queue = settings.queue or bdp_packets * MTU * (1 if settings.trimming else 5)
+        low = math.ceil(bdp_packets / 5) * MTU if settings.ecn_low is None else settings.ecn_low
+        high = math.ceil(bdp_packets * 4 / 5) * MTU if settings.ecn_high is None else settings.ecn_high
+        if low > high:
+            key = "ecn_high" if settings.ecn_low is None else "ecn_low"
+            raise EngineError(f"ecn_low ({low:,} B) is above ecn_high ({high:,} B)", (key,))
+        longest_queue = max(
+            queue, *(size or 0 for tier in tiers for size in (tier.queue_up, tier.queue_down))
+        )
+        return cls(
+            link_gbps=settings.link_gbps,
+            rtt_us=rtt / MICROSECOND,
+            target_delay_us=settings.target_delay_us
+            or rtt / MICROSECOND * (0.75 if settings.trimming else 1),
+            timeout_us=15 + 6 * longest_queue * per_byte / MICROSECOND,
+            queue=queue,
+            ecn_low=low,
+            ecn_high=high,
+            initial_window=settings.initial_window or WINDOW_BDPS * rtt / per_byte,
+        )

@@ -1,0 +1,1 @@
+"""The arrays that transport and fabric share during a simulation."""

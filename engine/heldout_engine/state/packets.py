@@ -1,0 +1,87 @@
+"""Packets under way, as an array of times beside an array of 32-byte rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+
+from heldout_engine.base.arrays import sort_stably, where
+from heldout_engine.base.units import Array, Ints
+
+# The switch queues of the longest path, in order.
+HOPS = ("rack_up", "pod_up", "core_down", "pod_down", "rack_down")
+
+# An ACK or NACK is the row of the packet that caused it, sent back.
+ROW = np.dtype(
+    [
+        ("sent", np.int64),  # ps
+        ("flow", np.int32),
+        ("seq", np.int32),
+        ("size", np.uint16),  # bytes; in an ACK, the bytes that it newly acknowledges
+        ("entropy", np.uint16),
+        ("flags", np.uint8),
+        ("copy", np.uint8),  # 0 for the first transmission
+        *((hop, np.uint16) for hop in HOPS),  # the port taken at each hop
+    ]
+)
+# NumPy moves opaque rows with one memcpy, but structured ones field by field.
+OPAQUE = np.dtype((np.void, ROW.itemsize))
+
+MARKED: Final = np.uint8(1)
+ASKS: Final = np.uint8(2)  # for an immediate ACK
+TRIMMED: Final = np.uint8(4)
+LAST_HOP: Final = np.uint8(8)  # where it was trimmed
+REDUNDANT: Final = np.uint8(16)  # a duplicate or a bare request: it brings no data, and times nothing
+SAME_RACK: Final = np.uint8(32)
+SAME_POD: Final = np.uint8(64)
+
+
+@dataclass(slots=True)
+class Packets:
+    time: Ints  # ps: when each reaches its next stop
+    rows: Array  # OPAQUE
+
+    @staticmethod
+    def none() -> "Packets":
+        return Packets(np.empty(0, np.int64), np.empty(0, OPAQUE))
+
+    @staticmethod
+    def join(parts: Sequence["Packets"]) -> "Packets":
+        parts = [part for part in parts if part.time.size]
+        if len(parts) < 2:
+            return parts[0] if parts else Packets.none()
+        return Packets(np.concatenate([p.time for p in parts]), np.concatenate([p.rows for p in parts]))
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, field: str) -> Array:
+        """A writable view of one field."""
+        view: Array = self.rows.view(ROW)[field]
+        return view
+
+    def __setitem__(self, field: str, value: Array | int) -> None:
+        self[field][...] = value
+
+    @property
+    def flow(self) -> Ints:
+        return self["flow"].astype(np.int64)
+
+    def take(self, index: Ints) -> "Packets":
+        return Packets(self.time[index], self.rows.take(index))
+
+    def split(self, time: int) -> tuple["Packets", "Packets"]:
+        """Those due before `time`, and the rest."""
+        due = self.time < time
+        return self.take(where(due)), self.take(where(~due))
+
+    def by_flow(self) -> "Packets":
+        """Sorted by flow, and within a flow by time."""
+        if not self.time.size:
+            return self
+        key, elapsed = self.flow, self.time - self.time.min()
+        flow_bits, time_bits = int(key.max()).bit_length(), int(elapsed.max()).bit_length()
+        key <<= time_bits
+        key |= elapsed
+        return self.take(sort_stably(key, flow_bits + time_bits)[1])

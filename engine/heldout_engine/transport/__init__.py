@@ -1,0 +1,1 @@
+"""The hosts: what senders put on the wire, and what receivers answer."""

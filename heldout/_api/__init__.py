@@ -1,0 +1,1 @@
+"""The API, one module per verb. Users import its names from `heldout`."""

@@ -1,0 +1,216 @@
+"""Replaying one run, to see why it went as it did. Nothing here enters the record."""
+
+import hashlib
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from heldout._api.check import load
+from heldout._api.pilot import latest_pilot
+from heldout._api.report import replace_file
+from heldout._api.rounds import OnProgress, StrPath, frozen_runner, take_pins
+from heldout._api.verify import difference
+from heldout_engine import trace
+from heldout_prereg.errors import InputError
+from heldout_prereg.plan.runs import MemoryLog, Result, Run
+from heldout_prereg.plan.seeds import design_plan
+from heldout_prereg.record.matching import check_design_seeds, registration_of
+from heldout_prereg.record.reader import Record
+from heldout_prereg.spec.checks import suggestion
+from heldout_prereg.spec.source import Source
+from heldout_reports.numbers import apart
+from heldout_reports.sections.explain import flow_sentences, trace_files
+from heldout_reports.sections.sentences import with_unit
+from heldout_validation.execution import execute
+from heldout_validation.explain import Subject, flow_figures
+from heldout_validation.runners import Runner, make_runner
+from heldout_validation.runners.engine import checked_scenario, flow_result
+
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]{0,39}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """One run, repeated. The engine gives `flows` and `files`; other runners a command and its output."""
+
+    seed: int
+    held_out: bool
+    summary: str
+    """Which run this is, and what it gave."""
+    warnings: tuple[str, ...]
+    """Where the repeat differs from the record."""
+    flows: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Sentences on the slowest flow, by arm."""
+    files: tuple[Path, ...] = ()
+    """The page, the chart and the trace."""
+    command: str | None = None
+    stdout: str = ""
+    stderr: str = ""
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """The runs to repeat, by arm, and the runner that may repeat them."""
+
+    runner: Runner
+    runs: Mapping[str, Run]
+    recorded: Mapping[str, Result]
+    """By run_id; empty on a design seed."""
+
+
+def explain(
+    file: StrPath,
+    *,
+    scenario: str,
+    arm: str,
+    seed: int | None = None,
+    hypothesis: str | None = None,
+    jobs: int | None = None,
+    on_progress: OnProgress = None,
+) -> Explanation:
+    """Repeat one run: on a design seed, or on a held-out seed that has been run. The default is the worst.
+
+    `hypothesis` is the id of the one that gives baseline and metric; by default, the first that fits.
+    """
+    source = load(file)
+    subject, record = _subject(source, scenario, arm, hypothesis), Record(source.folder)
+    if source.round.runner["kind"] == "external":
+        raise source.error(("runner",), "these runs are made elsewhere, so heldout cannot repeat them")
+    pair = _held_out(source, record, subject, seed) or _design(
+        source, record, subject, seed, jobs, on_progress
+    )
+    run = pair.runs[arm]
+    which = "held-out" if pair.recorded else "design"
+    opening = f"Scenario {scenario}, {which} seed {run.seed}"
+    if seed is None:
+        opening += f", the worst for {arm} against {subject.other} by {subject.hypothesis.metric}"
+    if _is_traced(source):
+        return _traced(source, subject, pair, opening)
+    shown = pair.runner.replay(run)
+    told = _told(source, subject, pair, opening, {arm: shown.result})
+    return replace(told, command=shown.command, stdout=shown.stdout, stderr=shown.stderr)
+
+
+def _subject(source: Source, scenario: str, arm: str, hypothesis: str | None) -> Subject:
+    def check(what: str, name: str, known: Collection[str]) -> None:
+        if name not in known:
+            raise InputError(f"{source.path}: there is no {what} {name!r}; {suggestion(name, known)}")
+
+    round = source.round
+    check("scenario", scenario, round.scenarios)
+    check("arm", arm, round.arms)
+    if hypothesis is not None:
+        check("hypothesis", hypothesis, [each.id for each in round.hypotheses])
+    return Subject.of(round, scenario, arm, [h for h in round.hypotheses if hypothesis in (None, h.id)])
+
+
+def _held_out(source: Source, record: Record, subject: Subject, seed: int | None) -> _Pair | None:
+    """None where a design seed is meant: one was asked for, or no held-out pair has been run yet."""
+    frozen = record.latest(source.round.round)
+    if seed in source.round.seeds.design:
+        return None
+    if seed is not None and (frozen is None or seed not in frozen.seeds.get(subject.scenario, ())):
+        why = (
+            f"the latest freeze does not hold it out for {subject.scenario}"
+            if frozen
+            else "nothing is frozen"
+        )
+        cause = f"seed {seed} is not a design seed, and {why}"
+        raise source.error(("seeds",), f"{cause}; to look at it, add it to `design`")
+    if frozen is None:
+        return None
+    attempt = record.attempt(frozen)
+    if seed is None and not attempt.results:
+        return None
+    registration_of(source, record)
+    if seed is None and (seed := subject.worst_seed(source.round, attempt.plan, attempt.results)) is None:
+        return None
+    runs = _runs(source, subject, attempt.plan, seed)
+    for run in runs.values():
+        if run.run_id not in attempt.results:
+            raise InputError(
+                f"{source.path}: held-out seed {seed} has not been run for {run.arm} yet, and nothing may "
+                "show it before the record does; use `heldout run` first, or a design seed"
+            )
+    return _Pair(frozen_runner(source, frozen)[0], runs, attempt.results)
+
+
+def _design(
+    source: Source,
+    record: Record,
+    subject: Subject,
+    seed: int | None,
+    jobs: int | None,
+    on_progress: OnProgress,
+) -> _Pair:
+    round = source.round
+    if not round.seeds.design:
+        cause = "until held-out seeds have been run, `explain` needs design seeds, as in `design: 1-3`"
+        raise source.error(("seeds",), cause)
+    check_design_seeds(source, record)
+    runner, plan = make_runner(source), design_plan(round)
+    if seed is None:
+        pins = take_pins(source, runner)
+        pilot = latest_pilot(record, round, runner, pins)
+        if pilot is None or {run.seed for run in pilot[0]} != set(round.seeds.design):
+            runs, log = subject.runs(plan), MemoryLog()
+            execute(runner, runs, log, jobs=jobs, pins=pins, on_progress=on_progress)
+            pilot = runs, log.results
+        seed = subject.worst_seed(round, *pilot)
+    return _Pair(runner, _runs(source, subject, plan, seed), {})
+
+
+def _is_traced(source: Source) -> bool:
+    return source.round.runner["kind"] == "engine"
+
+
+def _runs(source: Source, subject: Subject, plan: Sequence[Run], seed: int | None) -> dict[str, Run]:
+    runs = {run.arm: run for run in subject.runs(plan) if run.seed == seed}
+    return {
+        arm: runs[arm] for arm in ((subject.arm, subject.other) if _is_traced(source) else (subject.arm,))
+    }
+
+
+def _traced(source: Source, subject: Subject, pair: _Pair, opening: str) -> Explanation:
+    pair.runner.discard_bytecode()
+    flows, results = {}, {}
+    for arm, run in pair.runs.items():
+        cell = subject.scenario, arm
+        traced = trace(checked_scenario(source, cell, pair.runner.parameters[cell]), run.seed)
+        outcome = traced.outcome
+        flows[arm] = flow_figures(traced)
+        results[arm] = flow_result(run, vars(outcome), outcome.finished, outcome.flows)
+    told = _told(source, subject, pair, opening, results)
+    stem = f"round{source.round.round}_{_file_word(subject.scenario)}_{_file_word(subject.arm)}_{told.seed}"
+    title = f"Round {source.round.round}: the slowest flow of {subject.arm}"
+    texts = trace_files(stem, title, [told.summary, *told.warnings], flows)
+    files = {source.path.parent / "explain" / name: text for name, text in texts.items()}
+    for path, text in files.items():
+        replace_file(path, text)
+    return replace(told, flows={arm: flow_sentences(flow) for arm, flow in flows.items()}, files=tuple(files))
+
+
+def _told(
+    source: Source, subject: Subject, pair: _Pair, opening: str, results: Mapping[str, Result]
+) -> Explanation:
+    """What the repeated runs gave, held against the record."""
+    metric, warnings = subject.hypothesis.metric, []
+    values = {arm: value for arm in results if (value := results[arm].metrics.get(metric)) is not None}
+    figures = dict(zip(values, apart(*values.values()), strict=True))
+    outcomes = []
+    for arm, result in results.items():
+        gave = f"no {metric}"
+        if arm in figures:
+            gave = f"{metric} = {with_unit(figures[arm], source.round, subject.hypothesis)}"
+        cause = (result.error or "").partition("\n")[0]  # the output shows the rest
+        outcomes.append(f"{arm} gave {gave}{f' ({cause})' if cause else ''}")
+        if pair.recorded and (differs := difference(pair.recorded[result.run_id], result)):
+            warnings.append(f"This is not the run on record: {arm} {differs}.")
+    seed, summary = pair.runs[subject.arm].seed, f"{opening}: {' and '.join(outcomes)}."
+    return Explanation(seed=seed, held_out=bool(pair.recorded), summary=summary, warnings=tuple(warnings))
+
+
+def _file_word(name: str) -> str:
+    """The name itself if it is safe in any file system and link, else a short hash of it."""
+    return name if _PLAIN_NAME.fullmatch(name) else hashlib.sha256(name.encode()).hexdigest()[:8]

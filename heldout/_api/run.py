@@ -1,0 +1,90 @@
+"""Filling a frozen plan with results, by running it here."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rich.console import RenderableType
+
+from heldout._api.report import read_notes, report_input, write_report
+from heldout._api.rounds import OnProgress, StrPath, environment, frozen_runner, judged, sealed_form
+from heldout_prereg.errors import InputError
+from heldout_prereg.plan.runs import Run, missing_runs
+from heldout_prereg.record.matching import frozen_pins, registration_of
+from heldout_prereg.record.reader import Record
+from heldout_prereg.record.writer import Sitting, locked
+from heldout_prereg.spec.source import Source, read_source
+from heldout_reports import JudgedAttempt, ReportInput, verdict_table
+from heldout_validation.execution import execute
+from heldout_validation.judging import JudgedHypothesis, Verdict
+from heldout_validation.runners import Runner
+
+
+@dataclass(frozen=True)
+class RoundResult:
+    """Where a round stands after `run` or `import_results`. Rich prints it as the verdict table."""
+
+    verdict: Verdict
+    hypotheses: tuple[JudgedHypothesis, ...] = field(repr=False)
+    attempt: int
+    digest: str
+    seal: str | None  # the seal's hash, once every run has its final result
+    missing: tuple[Run, ...] = field(repr=False)  # runs without a final result
+    errors: dict[str, str] = field(repr=False)  # why a missing run failed when it was last tried, by run_id
+    report: Path
+    _shown: ReportInput = field(repr=False)
+
+    def __rich__(self) -> RenderableType:
+        return verdict_table(self._shown)
+
+
+def run(
+    file: StrPath, *, jobs: int | None = None, scheduler: str | None = None, on_progress: OnProgress = None
+) -> RoundResult:
+    """Run what is missing of the frozen plan, judge it, and write the Markdown report."""
+    source = read_source(file)
+    with recording(source) as (sitting, runner):
+        with sitting:
+            if runs := missing_runs(sitting.log.plan, sitting.log.results):
+                pins = frozen_pins(source, sitting.registration)
+                execute(
+                    runner, runs, sitting, jobs=jobs, scheduler=scheduler, pins=pins, on_progress=on_progress
+                )
+        return conclude(source, sitting)
+
+
+@contextmanager
+def recording(source: Source) -> Iterator[tuple[Sitting, Runner]]:
+    """Lock the study, and check the file, the pins and the results so far against the record."""
+    registration_of(source, Record(source.folder))  # so that this refusal leaves not even a lock file
+    read_notes(source)  # so that unreadable notes are refused now, and do not hide the verdict later
+    with locked(source.folder) as record:
+        registration = registration_of(source, record)
+        log = record.log(registration)
+        runner, watch = frozen_runner(source, registration)
+        yield Sitting(record, registration, log, watch, environment(source.folder)), runner
+
+
+def conclude(source: Source, sitting: Sitting) -> RoundResult:
+    record, registration, log = sitting.writer, sitting.registration, sitting.log
+    frozen_pins(source, registration).check()
+    registration_of(read_source(source.path), record)
+    current = judged(record.view(registration, log))
+    if (verdicts := current.judged) is None:
+        raise InputError(f"{source.path}: the workers were lost before any run had started; run again")
+    if not verdicts.missing_runs and record.is_open(registration):
+        record.seal(registration, log, sealed_form(verdicts))
+        current = JudgedAttempt(record.view(registration, log), verdicts)
+    shown, missing = report_input(source, record, current), current.attempt.missing
+    return RoundResult(
+        verdict=verdicts.verdict,
+        hypotheses=verdicts.hypotheses,
+        attempt=registration.attempt,
+        digest=registration.digest,
+        seal=current.attempt.seal.hash if current.attempt.seal else None,
+        missing=tuple(missing),
+        errors={r.run_id: r.error or "" for r in log.results.values() if not r.final},
+        report=write_report(source, shown, "md"),
+        _shown=shown,
+    )

@@ -1,0 +1,37 @@
+"""`heldout check`."""
+
+import heldout
+from heldout.cli.options import File
+from heldout.cli.output import counted, say, show_fields, warn
+
+_MAX_LISTED = 12
+
+
+def check(file: File) -> None:
+    """Validate a hypothesis file and print its plan."""
+    checked = heldout.check(file)
+    round = checked.round
+    arms = [f"{arm} (baseline)" if arm == round.baseline else arm for arm in round.arms]
+    scenarios = [f"{name} ({counted(round.seed_count(name), 'seed')})" for name in round.scenarios]
+    held_out = counted(checked.runs // len(arms), "held-out seed")
+    say(f"Round {round.round}: {round.title}")
+    show_fields(
+        [
+            ("runner", str(round.runner["kind"])),
+            ("arms", _listed(arms)),
+            ("scenarios", _listed(scenarios)),
+            ("plan", f"{counted(checked.runs, 'run')}: {counted(len(arms), 'arm')} on {held_out}"),
+            ("design", _listed([str(seed) for seed in round.seeds.design]) or "no design seeds"),
+            ("pinned", _listed(list(checked.pinned)) or "no files"),
+        ]
+    )
+    for hypothesis in round.hypotheses:
+        say(f"\n{hypothesis.id}: {hypothesis.claim}\n  {checked.criteria[hypothesis.id]}")
+    if any(hypothesis.criterion.margin.relative for hypothesis in round.hypotheses):
+        say("\nA margin of 1% means 1% of the baseline's value, not one percentage point.")
+    warn(checked.warnings)
+
+
+def _listed(names: list[str]) -> str:
+    more = f", and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(names[:_MAX_LISTED]) + more

@@ -1,0 +1,25 @@
+"""`heldout freeze`."""
+
+from typing import Annotated
+
+import typer
+
+import heldout
+from heldout.cli.options import File
+from heldout.cli.output import say, show_fields, warn
+
+
+def freeze(
+    file: File,
+    amend: Annotated[
+        str | None, typer.Option(metavar="REASON", help="Register a changed round anew, with new seeds.")
+    ] = None,
+) -> None:
+    """Fix the claims, criteria and code, and draw the held-out seeds."""
+    frozen = heldout.freeze(file, amend=amend)
+    warn(frozen.warnings)
+    name = f"round {frozen.round}" + (f", attempt {frozen.attempt}" if frozen.attempt > 1 else "")
+    say(f"Froze {name}." if frozen.is_new else f"Already frozen as {name}; nothing has changed.")
+    show_fields([("digest", frozen.digest), *(("amended", change) for change in frozen.changes)])
+    if frozen.is_new:
+        say("Commit the study before the first run, so that git shows that the registration came first.")

@@ -1,0 +1,42 @@
+"""`heldout run`."""
+
+import heldout
+from heldout.cli.codes import ExitCode, verdict_code
+from heldout.cli.options import File, Jobs, Scheduler
+from heldout.cli.output import complain, counted, say, show
+from heldout.cli.progress import progress
+
+_MAX_NAMED_RUNS = 10
+
+_ERROR_LINES = 8
+
+
+def run(file: File, jobs: Jobs = None, scheduler: Scheduler = None) -> ExitCode:
+    """Run what is missing of the plan, judge, and write the report."""
+    with progress() as on_progress:
+        result = heldout.run(file, jobs=jobs, scheduler=scheduler, on_progress=on_progress)
+    return present(result)
+
+
+def present(result: "heldout.RoundResult") -> ExitCode:
+    if result.missing:
+        _name_missing(result)
+    show(result)
+    say(f"Report: {result.report}")
+    if result.seal:
+        say(f"Seal: {result.seal}")
+    return verdict_code(result.verdict, sealed=result.seal is not None)
+
+
+def _name_missing(result: "heldout.RoundResult") -> None:
+    complain(f"No result yet for {counted(len(result.missing), 'run')}, so the round is not sealed:")
+    failures_first = sorted(result.missing, key=lambda run: run.run_id not in result.errors)
+    told = set()
+    for run in failures_first[:_MAX_NAMED_RUNS]:
+        complain(f"  {run.run_id}: scenario {run.scenario}, arm {run.arm}, seed {run.seed}")
+        if (error := result.errors.get(run.run_id)) and error not in told:
+            told.add(error)
+            first, *rest = error.splitlines()
+            complain("\n".join(f"    {line}" for line in [first, *rest[-_ERROR_LINES:]]))
+    if len(result.missing) > _MAX_NAMED_RUNS:
+        complain(f"  and {len(result.missing) - _MAX_NAMED_RUNS:,} more")

@@ -1,0 +1,1 @@
+"""Which runs a round needs, and on which seeds."""

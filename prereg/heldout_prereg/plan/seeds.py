@@ -1,0 +1,43 @@
+"""Held-out seeds and run ids, which follow from a freeze's digest and nonce. See docs/record.md."""
+
+import itertools
+from collections.abc import Mapping, Sequence, Set
+
+from heldout_prereg.canonical import sha256
+from heldout_prereg.plan.runs import Run
+from heldout_prereg.spec.schema import Round
+from heldout_prereg.spec.values import MAX_SEED
+
+
+def derive_seeds(round: Round, digest: str, nonce: str, seen: Set[int]) -> dict[str, tuple[int, ...]]:
+    """Each scenario's seeds: none in `seen`, none a design seed, and none twice."""
+    taken = {*seen, *round.seeds.design}
+    seeds: dict[str, tuple[int, ...]] = {}
+    for scenario in sorted(round.scenarios):
+        drawn: list[int] = []
+        counter = itertools.count()
+        while len(drawn) < round.seed_count(scenario):
+            hashed = sha256(f"seed:{digest}:{nonce}:{next(counter)}:{scenario}".encode())
+            seed = 1 + int(hashed[:16], 16) % MAX_SEED
+            if seed not in taken:
+                taken.add(seed)
+                drawn.append(seed)
+        seeds[scenario] = tuple(drawn)
+    return {scenario: seeds[scenario] for scenario in round.scenarios}
+
+
+def make_plan(round: Round, nonce: str, seeds: Mapping[str, Sequence[int]]) -> tuple[Run, ...]:
+    """Every arm on every seed, in the file's order.
+
+    An id is a hash, so a mistyped one, or one of another freeze, names no run at all.
+    """
+    return tuple(
+        Run("r" + sha256(f"run:{nonce}:{seed}:{scenario}\n{arm}".encode())[:16], scenario, arm, seed)
+        for scenario in round.scenarios
+        for seed in seeds[scenario]
+        for arm in round.arms
+    )
+
+
+def design_plan(round: Round) -> tuple[Run, ...]:
+    return make_plan(round, "design", dict.fromkeys(round.scenarios, round.seeds.design))

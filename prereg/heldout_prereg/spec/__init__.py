@@ -1,0 +1,1 @@
+"""The hypothesis file: from its bytes to a checked `Round`."""

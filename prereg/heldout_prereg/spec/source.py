@@ -1,0 +1,129 @@
+"""A hypothesis file, read and validated, that can still point at its own lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from heldout_prereg.errors import InputError
+from heldout_prereg.spec.checks import problems, suggestion
+from heldout_prereg.spec.document import KeyPath, Node, located, read_document
+from heldout_prereg.spec.scalars import typed
+from heldout_prereg.spec.schema import Criterion, Hypothesis, Round, Seeds
+
+_MAX_WARNINGS = 20
+_MODEL_AT_DEPTH: dict[int, type[BaseModel]] = {1: Seeds, 2: Hypothesis, 3: Criterion}
+_CAUSES = {
+    "dict_type": "must be a mapping, as in {{key: value}}",
+    "model_type": "must be a mapping, as in {{key: value}}",
+    "tuple_type": "must be a list",
+    "list_type": "must be a list, as in [first, second]",
+    "too_short": "needs at least one entry",
+    "string_type": "must be text; quote text that holds a colon or begins with a bracket",
+    "int_type": "must be a whole number, not {input!r}",
+    "float_type": "must be a number with a decimal point, not {input!r}",
+    "bool_type": "must be true or false, not {input!r}",
+    "literal_error": "must be {expected}, not {input!r}",
+    "value_error": "{error}",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A validated hypothesis file. `warnings` name values that may have been meant another way."""
+
+    path: Path
+    folder: Path  # the study, as an absolute path
+    round: Round
+    warnings: tuple[str, ...]
+    _document: Node = field(repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.folder / self.path.name)
+
+    def line_of(self, key_path: Sequence[str | int]) -> int:
+        return self._document.line_of(tuple(key_path))
+
+    def locate(self, key_path: Sequence[str | int], cause: str) -> str:
+        """`cause`, led by the file, the line and the key."""
+        return str(self.error(key_path, cause))
+
+    def error(self, key_path: Sequence[str | int], cause: str) -> InputError:
+        return _error(self.path, self._document, tuple(key_path), cause)
+
+    def parameter_error(
+        self, scenario: str, arm: str, key_path: Sequence[str | int], cause: str
+    ) -> InputError:
+        """An error at the line that gave this run the parameter, or at its scenario if none did."""
+        best: KeyPath = ("scenarios", scenario)
+        deepest = 1
+        for origin, parameters in self.round.layers(scenario, arm):
+            depth = _depth_reached(parameters, key_path)
+            if depth >= deepest:
+                best, deepest = (*origin, *key_path[:depth]), depth
+        return self.error(best, cause)
+
+
+def read_source(path: str | PathLike[str]) -> Source:
+    path = Path(path)
+    document = read_document(path)
+    warnings: list[str] = []
+
+    def refuse(key_path: KeyPath, cause: str) -> None:
+        raise _error(path, document, key_path, cause) from None
+
+    def warn(key_path: KeyPath, cause: str) -> None:
+        if len(warnings) < _MAX_WARNINGS:
+            warnings.append(str(_error(path, document, key_path, cause)))
+
+    data = typed(document, (), refuse, warn)
+    if not isinstance(data, dict):
+        refuse((), "this is not a hypothesis file, which has keys such as `title`, `arms` and `hypotheses`")
+    elif type(version := data.get("format", 1)) is not int:
+        refuse(("format",), "must be the number 1, without quotes")
+    elif version != 1:
+        refuse(("format",), f"this release reads format 1, not {version!r}; a later release may read it")
+    try:
+        round = Round.model_validate(data)
+    except ValidationError as error:
+        raise _error(path, document, *first_fault(error, Round)) from None
+    for key_path, cause in problems(round):
+        refuse(key_path, cause)
+    return Source(path, path.absolute().parent, round, tuple(warnings), document)
+
+
+def dotted(key_path: Sequence[str | int]) -> str:
+    """A key path as users read it, such as `hypotheses[0].criterion`."""
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in key_path).removeprefix(".")
+
+
+def _error(path: Path, document: Node, key_path: KeyPath, cause: str) -> InputError:
+    return located(path, document.line_of(key_path), f"{dotted(key_path)}: {cause}" if key_path else cause)
+
+
+def first_fault(refusal: ValidationError, model: type[BaseModel]) -> tuple[KeyPath, str]:
+    """Where and why a Round, or a model with no other inside it, refused its input, in plain words."""
+    # A misspelt key also makes the right one go missing; the misspelling is the cause.
+    error = min(refusal.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    path = tuple(key for key in error["loc"] if key != "[key]")
+    if error["type"] == "extra_forbidden":
+        known = _MODEL_AT_DEPTH.get(len(path) - 1, model).model_fields
+        return path, f"unknown key; {suggestion(str(path[-1]), known)}"
+    if error["type"] == "missing":
+        return path[:-1], f"the key `{path[-1]}` is missing"
+    if error["input"] is None:
+        return path, "needs a value"
+    if template := _CAUSES.get(error["type"]):
+        return path, template.format(**error, **error.get("ctx", {}))
+    return path, error["msg"].replace("Input should", "must")
+
+
+def _depth_reached(parameters: Any, key_path: Sequence[str | int]) -> int:
+    for depth, key in enumerate(key_path):
+        if not isinstance(parameters, dict) or key not in parameters:
+            return depth
+        parameters = parameters[key]
+    return len(key_path)

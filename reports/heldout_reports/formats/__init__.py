@@ -1,0 +1,1 @@
+"""From a report's parts to its files, and to the terminal."""

@@ -1,0 +1,84 @@
+"""Criteria in words. All sentences here are plain text; templates escape them."""
+
+from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_reports.numbers import exact
+from heldout_reports.text import listing, one_line
+
+# The metrics of the engine and of htsim, with their units. A user's own metrics have none that we know.
+_FLOW_METRICS = {
+    "mean_fct": ("the flows' mean completion time", "µs"),
+    "median_fct": ("the flows' median completion time", "µs"),
+    "p99_fct": ("the 99th percentile of the flows' completion times", "µs"),
+    "max_fct": ("the slowest flow's completion time", "µs"),
+    "makespan": ("the time of the last completion", "µs"),
+    "retransmissions": ("what was sent again", "packets"),
+}
+
+
+def criterion_sentence(round: Round, hypothesis: Hypothesis) -> str:
+    """What the hypothesis needs in order to pass, as one sentence."""
+    criterion, scenarios = hypothesis.criterion, round.scenarios_of(hypothesis)
+    everywhere = len(scenarios) == len(round.scenarios) > 2
+    where = f"each of the {len(scenarios):,} scenarios" if everywhere else listing(scenarios, len(scenarios))
+    rival = f"{round.baseline_of(hypothesis)} on {hypothesis.metric}"
+    directed = f"{rival} ({hypothesis.better} is better)"
+    size = margin_text(round, hypothesis) + (" of the baseline" if criterion.margin.relative else "")
+    zero = criterion.margin.value == 0
+
+    if criterion.kind == "within":
+        demand = f"match {rival} to within ±{size}"
+    elif criterion.kind == "improves_by" or (zero and by_interval(hypothesis)):
+        amount = "any amount" if zero else f"{'more than' if by_interval(hypothesis) else 'at least'} {size}"
+        demand = f"beat {directed} by {amount}"
+    elif by_interval(hypothesis):
+        demand = f"not trail {directed} by as much as {size}"
+    else:
+        demand = f"not trail {directed}" + ("" if zero else f" by more than {size}")
+
+    if criterion.kind == "worst_seed":
+        test = " on any single seed"
+    elif criterion.test == "point":
+        test = f", judged by the arms' {criterion.summary}s alone"
+    else:
+        test = f", judged by the whole {interval_name(round, hypothesis)}"
+        test += " and Holm's correction" if round.correction == "holm" else ""
+    return one_line(f"In {where}, {hypothesis.candidate} must {demand}{test}.")
+
+
+def by_interval(hypothesis: Hypothesis) -> bool:
+    """Whether an interval decides the verdict, rather than a single figure."""
+    return hypothesis.criterion.kind != "worst_seed" and hypothesis.criterion.test != "point"
+
+
+def by_point(hypothesis: Hypothesis) -> bool:
+    """Whether the arms' means or medians alone decide the verdict."""
+    return hypothesis.criterion.kind != "worst_seed" and hypothesis.criterion.test == "point"
+
+
+def level_text(round: Round) -> str:
+    return f"{exact(100 - 200 * round.alpha)}%"
+
+
+def interval_name(round: Round, hypothesis: Hypothesis) -> str:
+    signed_rank = by_interval(hypothesis) and hypothesis.criterion.test == "wilcoxon"
+    return f"{level_text(round)} {'signed-rank' if signed_rank else 't'} interval"
+
+
+def margin_text(round: Round, hypothesis: Hypothesis) -> str:
+    margin = hypothesis.criterion.margin
+    return f"{exact(margin.value)}%" if margin.relative else with_unit(exact(margin.value), round, hypothesis)
+
+
+def describe_metric(round: Round, metric: str) -> tuple[str, str]:
+    """What the metric measures, and its unit. Both are empty where only the user knows."""
+    known = round.runner.get("kind", "engine") in ("engine", "htsim")
+    return _FLOW_METRICS.get(metric, ("", "")) if known else ("", "")
+
+
+def with_unit(figure: str, round: Round, hypothesis: Hypothesis) -> str:
+    return f"{figure} {describe_metric(round, hypothesis.metric)[1]}".rstrip()
+
+
+def full_stop(text: str) -> str:
+    """A user's phrase as a sentence that another can follow."""
+    return text if text.rstrip("\"'”)").endswith((".", "!", "?", "…", "。")) else f"{text}."
