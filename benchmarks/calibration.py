@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from heldout_prereg.spec.schema import Criterion
-from heldout_validation.judging.planning import Outlook
+from heldout_validation.judging.planning import PowerModel
 from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
 from heldout_validation.judging.verdict import failure
@@ -60,11 +60,11 @@ def pilot_row(scenarios: int, design_seeds: int, pilots: int) -> list[object]:
     """Pilots of a true change of -4.25% against `improves_by: 2%`, for which one scenario needs 20 seeds."""
     rule, generator, percent = rule_for("improves_by", "t"), np.random.default_rng(design_seeds), -4.25
     outlooks = [
-        Outlook.of([draw(generator, rule, percent, "normal", design_seeds) for _ in range(scenarios)], 0)
+        PowerModel.of([draw(generator, rule, percent, "normal", design_seeds) for _ in range(scenarios)], 0)
         for _ in range(pilots)
     ]
-    rooms = np.full((1, scenarios), (math.log(0.98) - math.log1p(percent / 100)) / SPREAD)
-    needed = replace(outlooks[0], rooms=rooms).seeds_needed() or math.inf
+    standardised_margins = np.full((1, scenarios), (math.log(0.98) - math.log1p(percent / 100)) / SPREAD)
+    needed = replace(outlooks[0], standardised_margins=standardised_margins).seeds_needed() or math.inf
     ranges = [outlook.seed_range() for outlook in outlooks]
     low, likely, high = np.array([[n or math.inf for n in (r.low, r.likely, r.high)] for r in ranges]).T
     first, last = np.quantile(likely, [0.1, 0.9], method="nearest")

@@ -21,13 +21,13 @@ import numpy as np
 
 from heldout_engine.base import values
 from heldout_engine.base.units import MAX_SEED, MICROSECOND
-from heldout_engine.fabric.control_traffic import Load
+from heldout_engine.fabric.control_traffic import ControlTraffic
 from heldout_engine.fabric.links import build_hops
 from heldout_engine.fabric.switches import Fabric
 from heldout_engine.model.metrics import Outcome, summarise
 from heldout_engine.scenario import Scenario
 from heldout_engine.state.batch import Batch
-from heldout_engine.state.packet_table import Ledger
+from heldout_engine.state.packet_table import PacketTable
 from heldout_engine.state.packets import Packets
 from heldout_engine.state.schedule import Schedule
 from heldout_engine.transport.receiver import Receivers
@@ -63,13 +63,11 @@ class Simulation:
         self._step = min(feedback_time, round(batch.network.timeout_us * MICROSECOND / 8))
 
         hops = build_hops(batch)
-        self.ledger = ledger = Ledger(batch)
-        self._load = Load(batch, hops, self._step)
-        self.senders = Senders(
-            batch, hops, scenario.controller, ledger, self._load, self.schedule, self._step
-        )
+        self.table = table = PacketTable(batch)
+        self._load = ControlTraffic(batch, hops, self._step)
+        self.senders = Senders(batch, hops, scenario.controller, table, self._load, self.schedule, self._step)
         self.fabric = Fabric(batch, hops, self._load)
-        self.receivers = Receivers(batch, ledger)
+        self.receivers = Receivers(batch, table)
         self._requests = Packets.none()
         self._feedback = Packets.none()
         self._latest_ack = np.zeros(batch.flows, np.int64)

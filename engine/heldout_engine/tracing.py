@@ -11,7 +11,7 @@ from heldout_engine.model.metrics import Outcome
 from heldout_engine.scenario import Scenario
 from heldout_engine.simulation import Simulation
 from heldout_engine.transport.nic import Spans
-from heldout_engine.transport.windows import Events
+from heldout_engine.transport.windows import AckEvents
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def trace(scenario: Scenario, seed: int, flow: int | None = None) -> FlowTrace:
     flow = slowest_flow(scenario, seed) if flow is None else values.whole(flow, 0, batch.flows - 1, "flow")
     steps: list[Array] = [np.empty((8, 0))]
 
-    def observe(events: Events, spans: Spans, delay: Floats, ceiling: Floats) -> None:
+    def observe(events: AckEvents, spans: Spans, delay: Floats, ceiling: Floats) -> None:
         own = where(events.flow == flow)
         span, nack = events.span[own], events.nack[own]
         windows = spans.window[span - 1], spans.window[span], ceiling[own]

@@ -66,5 +66,5 @@ def schema() -> dict[str, Any]:
 
 def check_against_record(source: Source, record: Record) -> None:
     check_design_seeds(source, record)
-    if (frozen := record.latest(source.round.round)) and frozen.round != source.round:
+    if (frozen := record.latest(source.round.round)) and frozen.spec != source.round:
         check_number_is_own(source, frozen)

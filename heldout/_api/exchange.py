@@ -17,23 +17,23 @@ def plan(file: StrPath) -> str:
     registration = registration_of(source, Record(source.folder))
     frozen_pins(source, registration).check()
     return format_plan(
-        registration.round, make_plan(registration.round, registration.nonce, registration.seeds)
+        registration.spec, make_plan(registration.spec, registration.nonce, registration.seeds)
     )
 
 
 def import_results(file: StrPath, results: StrPath) -> RoundResult:
     """Take the results of runs made elsewhere from a CSV file, then judge and report as `run` does."""
     source = read_source(file)
-    with recording(source) as (sitting, runner):
+    with recording(source) as (recorder, runner):
         if runner.witnessed:
             cause = "only a round frozen with `kind: external` takes imported results; use `heldout run`"
             raise source.error(("runner",), cause)
-        log = sitting.log
-        imported = read_results(Path(results), sitting.registration.round, log.plan, log.results)
+        log = recorder.log
+        imported = read_results(Path(results), recorder.registration.spec, log.plan, log.results)
         new = {result.run_id: result for result in imported}
-        with sitting:
+        with recorder:
             for planned in log.plan:
                 if planned.run_id in new:
-                    sitting.start([planned])
-                    sitting.finish(new[planned.run_id])
-        return conclude(source, sitting)
+                    recorder.start([planned])
+                    recorder.finish(new[planned.run_id])
+        return conclude(source, recorder)

@@ -104,6 +104,4 @@ def _git_warnings(record: Record, registration: Registration) -> list[str]:
 
 def _frozen(registration: Registration, *, is_new: bool, warnings: tuple[str, ...]) -> Frozen:
     changes = tuple(map(str, registration.changes))
-    return Frozen(
-        registration.round.round, registration.attempt, registration.digest, is_new, changes, warnings
-    )
+    return Frozen(registration.number, registration.attempt, registration.digest, is_new, changes, warnings)

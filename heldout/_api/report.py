@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import get_args
 
-from heldout._api.rounds import StrPath, judged
+from heldout._api.rounds import StrPath, judge_attempt
 from heldout_prereg.errors import InputError
 from heldout_prereg.record.anchor import find_anchor
 from heldout_prereg.record.ledger import Pilot
@@ -21,20 +21,20 @@ def report(file: StrPath, format: Format = "md", *, template: StrPath | None = N
         raise InputError(f"unknown format {format!r}; choose from {', '.join(get_args(Format))}")
     source = read_source(file)
     record = Record(source.folder)
-    current = judged(record.attempt(registration_of(source, record)))
+    current = judge_attempt(record.attempt(registration_of(source, record)))
     shown = report_input(source, record, current)
     return write_report(source, shown, format, None if template is None else Path(template))
 
 
 def report_input(source: Source, record: Record, current: JudgedAttempt) -> ReportInput:
     registration = current.attempt.registration
-    number = registration.round.round
+    number = registration.number
     return ReportInput(
         file_name=source.path.name.encode(errors="replace").decode(),
         current=current,
         anchor=find_anchor(record.folder_of(registration), current.attempt),
-        earlier_attempts=[judged(record.attempt(each)) for each in record.attempts_of(number)[:-1]],
-        earlier_rounds=[judged(record.attempt(each)) for each in record.rounds_before(registration)],
+        earlier_attempts=[judge_attempt(record.attempt(each)) for each in record.attempts_of(number)[:-1]],
+        earlier_rounds=[judge_attempt(record.attempt(each)) for each in record.rounds_before(registration)],
         pilots=len(record.ledger.of_type(Pilot, number)),
         notes=read_notes(source),
     )

@@ -57,10 +57,10 @@ def frozen_runner(source: Source, registration: Registration) -> tuple[Runner, P
     return runner, watch
 
 
-def judged(attempt: Attempt) -> JudgedAttempt:
+def judge_attempt(attempt: Attempt) -> JudgedAttempt:
     """Verdicts are always worked out afresh from the results, and must agree with those in the seal."""
     registration = attempt.registration
-    name = f"round {registration.round.round}, attempt {registration.attempt}"
+    name = f"round {registration.number}, attempt {registration.attempt}"
     if registration.rules_version != RULES_VERSION:
         raise InputError(
             f"{name} was frozen under version {registration.rules_version} of the verdict rules, which this "
@@ -68,7 +68,7 @@ def judged(attempt: Attempt) -> JudgedAttempt:
         )
     if not attempt.starts:
         return JudgedAttempt(attempt, None)
-    verdicts = judge(registration.round, attempt.plan, attempt.results)
+    verdicts = judge(registration.spec, attempt.plan, attempt.results)
     if attempt.seal:
         for path, sealed, found in differences(dict(attempt.seal.verdicts), sealed_form(verdicts)):
             if not _is_close(sealed, found):

@@ -8,12 +8,12 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from heldout._api.report import read_notes, report_input, write_report
-from heldout._api.rounds import OnProgress, StrPath, environment, frozen_runner, judged, sealed_form
+from heldout._api.rounds import OnProgress, StrPath, environment, frozen_runner, judge_attempt, sealed_form
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Run, missing_runs
 from heldout_prereg.record.matching import frozen_pins, registration_of
 from heldout_prereg.record.reader import Record
-from heldout_prereg.record.writer import Sitting, locked
+from heldout_prereg.record.writer import RunRecorder, locked
 from heldout_prereg.spec.source import Source, read_source
 from heldout_reports import JudgedAttempt, ReportInput, verdict_table
 from heldout_validation.execution import execute
@@ -44,18 +44,18 @@ def run(
 ) -> RoundResult:
     """Run what is missing of the frozen plan, judge it, and write the Markdown report."""
     source = read_source(file)
-    with recording(source) as (sitting, runner):
-        with sitting:
-            if runs := missing_runs(sitting.log.plan, sitting.log.results):
-                pins = frozen_pins(source, sitting.registration)
+    with recording(source) as (recorder, runner):
+        with recorder:
+            if runs := missing_runs(recorder.log.plan, recorder.log.results):
+                pins = frozen_pins(source, recorder.registration)
                 execute(
-                    runner, runs, sitting, jobs=jobs, scheduler=scheduler, pins=pins, on_progress=on_progress
+                    runner, runs, recorder, jobs=jobs, scheduler=scheduler, pins=pins, on_progress=on_progress
                 )
-        return conclude(source, sitting)
+        return conclude(source, recorder)
 
 
 @contextmanager
-def recording(source: Source) -> Iterator[tuple[Sitting, Runner]]:
+def recording(source: Source) -> Iterator[tuple[RunRecorder, Runner]]:
     """Lock the study, and check the file, the pins and the results so far against the record."""
     registration_of(source, Record(source.folder))  # so that this refusal leaves not even a lock file
     read_notes(source)  # so that unreadable notes are refused now, and do not hide the verdict later
@@ -63,15 +63,15 @@ def recording(source: Source) -> Iterator[tuple[Sitting, Runner]]:
         registration = registration_of(source, record)
         log = record.log(registration)
         runner, watch = frozen_runner(source, registration)
-        yield Sitting(record, registration, log, watch, environment(source.folder)), runner
+        yield RunRecorder(record, registration, log, watch, environment(source.folder)), runner
 
 
-def conclude(source: Source, sitting: Sitting) -> RoundResult:
-    record, registration, log = sitting.writer, sitting.registration, sitting.log
+def conclude(source: Source, recorder: RunRecorder) -> RoundResult:
+    record, registration, log = recorder.writer, recorder.registration, recorder.log
     frozen_pins(source, registration).check()
     registration_of(read_source(source.path), record)
-    current = judged(record.view(registration, log))
-    if (verdicts := current.judged) is None:
+    current = judge_attempt(record.view(registration, log))
+    if (verdicts := current.verdicts) is None:
         raise InputError(f"{source.path}: the workers were lost before any run had started; run again")
     if not verdicts.missing_runs and record.is_open(registration):
         record.seal(registration, log, sealed_form(verdicts))

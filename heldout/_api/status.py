@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from heldout._api.rounds import StrPath, judged
+from heldout._api.rounds import StrPath, judge_attempt
 from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.record.diff import changed_fields
 from heldout_prereg.record.history import Attempt, Registration
@@ -35,13 +35,13 @@ def status(folder: StrPath = ".") -> StudyStatus:
     record = Record(study)
     sources, warnings = _hypothesis_files(study, {each.file for each in record.registrations})
     rows = []
-    for number, registration in {each.round.round: each for each in record.registrations}.items():
+    for number, registration in {each.number: each for each in record.registrations}.items():
         source = _file_of(registration, sources)
         sources = [other for other in sources if other is not source]
-        latest = judged(record.attempt(registration))
+        latest = judge_attempt(record.attempt(registration))
         state = _progress(latest.attempt) + _drift(source, registration, record)
         rows.append(
-            RoundStatus(number, registration.round.title, source.path.name if source else None, state, latest)
+            RoundStatus(number, registration.spec.title, source.path.name if source else None, state, latest)
         )
     for source in sources:
         state = "its number is taken" if record.latest(source.round.round) else "not frozen"
@@ -53,8 +53,8 @@ def status(folder: StrPath = ".") -> StudyStatus:
 
 def _file_of(registration: Registration, sources: list[Source]) -> Source | None:
     """Of the files with the round's number, the one with the frozen name, or else the frozen content."""
-    own = [source for source in sources if source.round.round == registration.round.round]
-    own.sort(key=lambda source: (source.path.name != registration.file, source.round != registration.round))
+    own = [source for source in sources if source.round.round == registration.number]
+    own.sort(key=lambda source: (source.path.name != registration.file, source.round != registration.spec))
     return own[0] if own else None
 
 
@@ -87,7 +87,7 @@ def _progress(attempt: Attempt) -> str:
 def _drift(source: Source | None, registration: Registration, record: Record) -> str:
     if source is None:
         return ", no readable file"
-    if changed_fields(registration.round, source.round):
+    if changed_fields(registration.spec, source.round):
         return ", file changed since"
     if record.is_open(registration):
         try:

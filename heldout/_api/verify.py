@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass
 
-from heldout._api.rounds import OnProgress, StrPath, frozen_runner, judged
+from heldout._api.rounds import OnProgress, StrPath, frozen_runner, judge_attempt
 from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.plan.runs import MemoryLog, Result
 from heldout_prereg.record.anchor import find_anchor
@@ -56,14 +56,14 @@ def verify(
         record.pilot(entry)
     for other in record.registrations:
         if other is not registration:
-            judged(record.attempt(other))
-    current = judged(attempt := record.attempt(registration))
+            judge_attempt(record.attempt(other))
+    current = judge_attempt(attempt := record.attempt(registration))
     if attempt.seal is None:
         frozen_pins(source, registration).check()
     repeated = _repeat(source, attempt, rerun, jobs, on_progress) if rerun else 0
     only_hashed = tuple(pin.path for pin in registration.pins if not pin.copied)
     return Verification(
-        round=registration.round.round,
+        round=registration.number,
         attempt=registration.attempt,
         digest=registration.digest,
         ledger_lines=len(record.ledger.entries),
@@ -73,7 +73,7 @@ def verify(
         runs=len(attempt.plan),
         finished_runs=len(attempt.plan) - len(attempt.missing),
         repeated_runs=repeated,
-        verdict=current.judged.verdict if current.judged else None,
+        verdict=current.verdicts.verdict if current.verdicts else None,
         seal=attempt.seal.hash if attempt.seal else None,
         anchor=find_anchor(record.folder_of(registration), attempt),
     )

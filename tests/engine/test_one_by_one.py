@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from heldout_engine import Acks, Flows
-from heldout_engine.balancers import BALANCERS, Picks, Reports
+from heldout_engine.balancers import BALANCERS, PathFeedback, Picks
 from heldout_engine.base.arrays import offsets, sort_stably
 from heldout_engine.fabric.links import build_hops
 from heldout_engine.fabric.queues import Queues
 from heldout_engine.state.batch import Batch
-from heldout_engine.state.packet_table import Ledger
+from heldout_engine.state.packet_table import PacketTable
 from heldout_engine.state.packets import ASKS, MARKED, OPAQUE, Packets
 from heldout_engine.transport.receiver import Receivers
 from heldout_engine.transport.resends import Resends
@@ -85,9 +85,9 @@ def test_receivers(tmp_path, seed):
     batch = Batch(
         from_lines(tmp_path, *(f"{host}->0 start 0 size {60 * 4086 - 500}" for host in (1, 2))), [1]
     )
-    ledger = Ledger(batch)
-    ledger.timed_out[:] = ledger.any_timeouts = True
-    receivers = Receivers(batch, ledger)
+    table = PacketTable(batch)
+    table.timed_out[:] = table.any_timeouts = True
+    receivers = Receivers(batch, table)
     arrivals = [(flow, seq) for flow in (0, 1) for seq in [*range(60), *luck.sample(range(60), 5)]]
     arrivals.sort(key=lambda arrival: arrival[1] + luck.uniform(0, 3))
 
@@ -161,7 +161,7 @@ def test_balancers(name, bad):
                     heard.append((lane, len(lanes), *report))
         lane = np.array(lanes, np.int64)
         picks = Picks(flows, lane, offsets(np.bincount(lane, minlength=3)), 0)
-        chosen = balancer.choose(picks, Reports(*map(np.array, zip(*heard, strict=True))))
+        chosen = balancer.choose(picks, PathFeedback(*map(np.array, zip(*heard, strict=True))))
         assert [want if want is None else got for got, want in zip(chosen, expected, strict=True)] == expected
 
 
@@ -179,7 +179,7 @@ def test_reps_cycles_through_its_values_after_a_timeout_and_then_forgets_them():
 
     def pick(count, now, good=()):
         nothing = np.zeros(len(good), int)
-        reports = Reports(nothing, nothing, np.array(good, int), nothing > 0, nothing > 0)
+        reports = PathFeedback(nothing, nothing, np.array(good, int), nothing > 0, nothing > 0)
         return balancer.choose(
             Picks(np.array([0]), np.zeros(count, int), np.array([0, count]), now), reports
         ).tolist()
@@ -287,7 +287,7 @@ def test_controllers(name):
 
 def test_the_lowest_lost_packet_goes_first_once_a_nack_has_come():
     batch = Batch(from_pattern("permutation"), [1])
-    resends, flows = Resends(batch, Ledger(batch)), np.array([4])
+    resends, flows = Resends(batch, PacketTable(batch)), np.array([4])
     resends.add(packets_of([0, 0], flow=[4, 4], seq=[9, 7], size=[MTU, MTU]), not_before=np.array([2, 3]))
     assert [part.tolist() for part in resends.serve(flows, np.array([0, 3]))] == [[2], [7]]
     resends.add(packets_of([0], flow=[4], seq=[7], size=[MTU], copy=[1]), not_before=np.array([0]))

@@ -92,7 +92,7 @@ def test_bytes_links_and_flows_keep_their_bounds(scenario):
         # The NIC paces all but the last packet, and the shortest way there and back is four links.
         ideal = sum(sizes[:-1]) * 8000 / scenario.settings.link_gbps + 4e6
         assert simulation.schedule.finish[flow] - matrix.start[flow] > ideal
-    assert simulation.ledger.acked_bytes.tolist() == matrix.wire_bytes.tolist()
+    assert simulation.table.acked_bytes.tolist() == matrix.wire_bytes.tolist()
     assert len(arrivals) - len(set(arrivals)) <= outcome.retransmissions
 
     for port in departures.values():

@@ -24,7 +24,7 @@ def reader(svg):
 
 def test_bar_interval_and_margin_stand_where_the_scale_says():
     report = make_input(make_round(), listed(old=[100, 100, 101], new=[108, 110, 113]))
-    judged = report.current.judged.hypotheses[0].scenarios[0]
+    judged = report.current.verdicts.hypotheses[0].scenarios[0]
     svg = chart(report, "change-1")
     value = reader(svg)
     for style, ends in [("hollow", (0, judged.estimate)), ("zone", (-2, 2))]:

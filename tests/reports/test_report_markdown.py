@@ -120,7 +120,7 @@ def test_a_users_metric_gets_no_unit():
 
 
 def test_an_inconclusive_result_says_how_many_seeds_are_needed(study):
-    needed = study.current.judged.hypotheses[3].seeds_needed
+    needed = study.current.verdicts.hypotheses[3].seeds_needed
     assert f"inconclusive. A new round would need about {needed} seeds per scenario." in summary_of(study)
 
 
@@ -187,7 +187,7 @@ def test_a_failed_round_that_is_drawn_again_under_a_new_number_is_in_the_headlin
 
 
 def test_a_replay_command_names_its_hypothesis(study):
-    seed = study.current.judged.hypotheses[3].scenarios[0].worst_pair.seed
+    seed = study.current.verdicts.hypotheses[3].scenarios[0].worst_pair.seed
     assert f"--scenario incast-spread --arm new --seed {seed} --hypothesis H4\n" in markdown_of(study)
 
 

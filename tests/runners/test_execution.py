@@ -12,7 +12,7 @@ from heldout_prereg.plan.seeds import design_plan
 from heldout_validation.execution import Progress, execute, probe_seeds
 from heldout_validation.execution.dispatch import Dispatcher, WorkerLost
 from heldout_validation.runners import make_runner
-from heldout_validation.runners.base import Batch
+from heldout_validation.runners.base import RunGroup
 from support.runner_studies import design_results, is_gone, python_study, wait_until, write_study
 
 UNGUARDED_SCRIPT = """
@@ -142,7 +142,7 @@ def test_a_batch_is_started_again_after_a_lost_worker_but_not_for_ever(tmp_path,
             return [Result(run.run_id, "ok")]
 
     log = CountingLog()
-    with Dispatcher([Batch((run,))], log) as dispatcher:
+    with Dispatcher([RunGroup((run,))], log) as dispatcher:
         for _ in range(5):
             dispatcher.add(FragileLane())
         assert dispatcher.wait(60)

@@ -82,10 +82,10 @@ def test_holm():
 
 @pytest.mark.parametrize("case", R["power"])
 def test_power(case):
-    rooms = np.array([-math.log1p(case["change_pct"] / 100) / case["sd_of_log_ratio"]])
+    standardised_margins = np.array([-math.log1p(case["change_pct"] / 100) / case["sd_of_log_ratio"]])
 
     def chance(n):
-        return float(power.t_power(rooms, n, case["alpha"]))
+        return float(power.t_power(standardised_margins, n, case["alpha"]))
 
     assert power.fewest_seeds(chance, 2) == case["pairs_for_80_pct"]
     assert chance(case["pairs_for_80_pct"]) == pytest.approx(case["power_there"], rel=1e-9)

@@ -1,6 +1,6 @@
 """Load balancers: one small interface, one module per algorithm."""
 
-from heldout_engine.balancers.base import Balancer, Picks, Reports
+from heldout_engine.balancers.base import Balancer, PathFeedback, Picks
 from heldout_engine.balancers.bitmap import Bitmap
 from heldout_engine.balancers.mixed import Mixed
 from heldout_engine.balancers.oblivious import Oblivious
@@ -13,4 +13,4 @@ BALANCERS: dict[str, type[Balancer]] = {
     "mixed": Mixed,
 }
 
-__all__ = ["BALANCERS", "Balancer", "Picks", "Reports"]
+__all__ = ["BALANCERS", "Balancer", "PathFeedback", "Picks"]

@@ -23,7 +23,7 @@ class Picks:
 
 
 @dataclass(slots=True)
-class Reports:
+class PathFeedback:
     """What a step's ACKs and NACKs say about entropy values, lane by lane and in time order."""
 
     lane: Ints
@@ -39,7 +39,7 @@ class Balancer:
         self.keys = batch.keys(Purpose.ENTROPY)
         self.counter = np.zeros(batch.flows, np.int64)
 
-    def choose(self, picks: Picks, reports: Reports) -> Ints:
+    def choose(self, picks: Picks, reports: PathFeedback) -> Ints:
         raise NotImplementedError
 
     def time_out(self, flows: Ints, now: int) -> None:

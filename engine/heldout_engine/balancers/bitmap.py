@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from heldout_engine.balancers.base import Balancer, Picks, Reports
+from heldout_engine.balancers.base import Balancer, PathFeedback, Picks
 from heldout_engine.base.arrays import Ranks, sort_stably, where
 from heldout_engine.base.units import Ints
 
@@ -25,7 +25,7 @@ class Bitmap(Balancer):
         # As in htsim, whose timer does not know the packet's entropy.
         self._penalty[flows * self.paths] = MAX_PENALTY
 
-    def choose(self, picks: Picks, reports: Reports) -> Ints:
+    def choose(self, picks: Picks, reports: PathFeedback) -> Ints:
         bad = where(reports.marked | reports.trimmed)
         lane = reports.lane[bad]
         # Each penalty counts from the rank of its flow's next pick.

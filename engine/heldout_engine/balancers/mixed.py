@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from heldout_engine.balancers.base import Picks, Reports
+from heldout_engine.balancers.base import PathFeedback, Picks
 from heldout_engine.balancers.bitmap import Bitmap
 from heldout_engine.balancers.recycler import NONE_LEFT, Recycler
 from heldout_engine.base.arrays import offsets, where
@@ -19,7 +19,7 @@ class Mixed(Bitmap):
         # Each send uses a value up, so no more can pile up than were ever in flight at once.
         self._recycler = Recycler(batch.flows, 1 << int(batch.most_outstanding.max()).bit_length())
 
-    def choose(self, picks: Picks, reports: Reports) -> Ints:
+    def choose(self, picks: Picks, reports: PathFeedback) -> Ints:
         chosen = self._recycler.recycle(picks, reports)
         unserved = chosen == NONE_LEFT
         rest, before = where(unserved), offsets(unserved)

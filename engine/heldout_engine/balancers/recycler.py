@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heldout_engine.balancers.base import Picks, Reports
+from heldout_engine.balancers.base import PathFeedback, Picks
 from heldout_engine.base.arrays import Ranks, offsets, where
 from heldout_engine.base.units import Ints
 
@@ -21,7 +21,7 @@ class Recycler:
     def slot(self, flow: Ints, count: Ints) -> Ints:
         return flow * self.depth + (count & (self.depth - 1))
 
-    def recycle(self, picks: Picks, reports: Reports) -> Ints:
+    def recycle(self, picks: Picks, reports: PathFeedback) -> Ints:
         """For each pick the oldest unused value at its time, or NONE_LEFT."""
         good = where(~(reports.marked | reports.trimmed))
         lane, values = reports.lane[good], reports.entropy[good]

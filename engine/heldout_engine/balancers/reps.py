@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from heldout_engine.balancers.base import Balancer, Picks, Reports
+from heldout_engine.balancers.base import Balancer, PathFeedback, Picks
 from heldout_engine.balancers.recycler import NONE_LEFT, Recycler
 from heldout_engine.base.arrays import where
 from heldout_engine.base.draws import below, draw
@@ -31,7 +31,7 @@ class Reps(Balancer):
         self._thaws_at[flows[settled]] = now + FROZEN_FOR
         self._any_timeouts = True
 
-    def choose(self, picks: Picks, reports: Reports) -> Ints:
+    def choose(self, picks: Picks, reports: PathFeedback) -> Ints:
         if self._any_timeouts:
             self._thaw(picks.flows[self._thaws_at[picks.flows] < picks.now])
         chosen = self._recycler.recycle(picks, reports)

@@ -16,7 +16,7 @@ from heldout_engine.fabric.queues import MAX_STRETCH
 from heldout_engine.state.batch import Batch
 
 
-class Load:
+class ControlTraffic:
     def __init__(self, batch: Batch, hops: list[Hop], step: int) -> None:
         # Group 0 stands for a hop that a path leaves out, and for the ports that no flow uses.
         firsts = np.cumsum([1] + [batch.hosts // hop.group_hosts for hop in hops])

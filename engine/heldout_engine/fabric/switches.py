@@ -1,7 +1,7 @@
 """The switches: passes packets through the queues of each hop in turn."""
 
 from heldout_engine.base.draws import Purpose, draw
-from heldout_engine.fabric.control_traffic import Load
+from heldout_engine.fabric.control_traffic import ControlTraffic
 from heldout_engine.fabric.links import Hop
 from heldout_engine.fabric.queues import Queues
 from heldout_engine.state.batch import Batch
@@ -13,7 +13,7 @@ _BYPASS = {"rack_up": int(SAME_RACK), "pod_up": int(SAME_POD)}
 class Fabric:
     """No packet returns to an earlier hop, so settling the hops in order settles any length of time."""
 
-    def __init__(self, batch: Batch, hops: list[Hop], load: Load) -> None:
+    def __init__(self, batch: Batch, hops: list[Hop], load: ControlTraffic) -> None:
         keys = batch.keys(Purpose.QUEUE)
         self._header_keys = batch.keys(Purpose.HEADER)
         self._load, self._trimming = load, batch.settings.trimming

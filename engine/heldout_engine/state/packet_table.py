@@ -10,7 +10,7 @@ from heldout_engine.state.packets import Packets
 _FIRST_ELEPHANT_ROOM = 1024
 
 
-class Ledger:
+class PacketTable:
     """Flows lie one after another in each array. Elephants have no end, so they move as they grow."""
 
     def __init__(self, batch: Batch) -> None:

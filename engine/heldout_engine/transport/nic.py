@@ -23,7 +23,7 @@ PACKET, _NOTHING = np.array(float(MTU)), np.array(0.0)
 
 
 @dataclass(slots=True)
-class Lanes:
+class ActiveFlows:
     """The sending state of some flows. Whole numbers of ps and bytes, held as floats beside the window."""
 
     free: Floats  # when the NIC can next start a packet
@@ -31,11 +31,11 @@ class Lanes:
     in_flight: Floats
     backlog: Floats  # not yet sent, or waiting to be sent again
 
-    def __getitem__(self, rows: slice | Ints) -> "Lanes":
-        return Lanes(self.free[rows], self.packet_time[rows], self.in_flight[rows], self.backlog[rows])
+    def __getitem__(self, rows: slice | Ints) -> "ActiveFlows":
+        return ActiveFlows(self.free[rows], self.packet_time[rows], self.in_flight[rows], self.backlog[rows])
 
-    def copy(self) -> "Lanes":
-        return Lanes(self.free.copy(), self.packet_time, self.in_flight.copy(), self.backlog.copy())
+    def copy(self) -> "ActiveFlows":
+        return ActiveFlows(self.free.copy(), self.packet_time, self.in_flight.copy(), self.backlog.copy())
 
     def burst(self, window: Floats, start: Floats, until: Floats) -> tuple[Floats, Floats]:
         """Send back to back for one span, as if each lane had the NIC to itself. Returns start and bytes.
@@ -80,7 +80,7 @@ class Sends:
     before_span: Ints  # the number of sends that precede each span
 
 
-def expand(spans: Spans, lanes: Lanes, turns: tuple[Ints, Ints] | None) -> Sends:
+def expand(spans: Spans, lanes: ActiveFlows, turns: tuple[Ints, Ints] | None) -> Sends:
     """Cut bursts into packets. `turns` gives the span and time of each send on a shared NIC."""
     sent = spans.sent.astype(np.int64)
     counts = (sent + (MTU - 1)) // MTU
@@ -121,7 +121,7 @@ def contested(host: Ints, wanting: Bools) -> Bools:
 
 
 def take_turns(
-    spans: Spans, lanes: Lanes, backlog: Floats, sharing: Bools, host: Ints, served: Ints
+    spans: Spans, lanes: ActiveFlows, backlog: Floats, sharing: Bools, host: Ints, served: Ints
 ) -> tuple[Ints, Ints]:
     """Serve lanes that share a NIC, one packet per host at a time, the longest unserved lane first.
 

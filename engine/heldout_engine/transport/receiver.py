@@ -5,7 +5,7 @@ import numpy as np
 from heldout_engine.base.arrays import group_bounds, where
 from heldout_engine.base.units import MTU, Bools, Ints
 from heldout_engine.state.batch import Batch
-from heldout_engine.state.packet_table import Ledger
+from heldout_engine.state.packet_table import PacketTable
 from heldout_engine.state.packets import ASKS, MARKED, REDUNDANT, Packets
 
 # 16,384 unacknowledged bytes are four packets: the only short packet, the last, asks for its own ACK.
@@ -19,8 +19,8 @@ class Receivers:
     large offset per flow to keep the flows apart.
     """
 
-    def __init__(self, batch: Batch, ledger: Ledger) -> None:
-        self._ledger, self._packets = ledger, batch.packets
+    def __init__(self, batch: Batch, table: PacketTable) -> None:
+        self._table, self._packets = table, batch.packets
         self._received = np.zeros(batch.flows, np.int64)
         self._acked = np.zeros(batch.flows, np.int64)
         self._highest = np.zeros(batch.flows, np.int64)  # the highest sequence number so far, plus 1
@@ -30,12 +30,12 @@ class Receivers:
     def receive(self, packets: Packets) -> tuple[Packets, Ints]:
         """Returns the ACKs, timed as they are sent, and the places of those that complete a flow."""
         # Packets come sorted by host, which is enough unless hosts are shared or requests are among them.
-        if self._share_hosts or self._ledger.any_timeouts:
+        if self._share_hosts or self._table.any_timeouts:
             packets = packets.by_flow()
         flow, seq = packets.flow, packets["seq"].astype(np.int64)
-        place = self._ledger.place(flow, seq)
-        if self._ledger.any_timeouts:
-            self._flag_duplicates(packets, place, where(self._ledger.timed_out[flow]))
+        place = self._table.place(flow, seq)
+        if self._table.any_timeouts:
+            self._flag_duplicates(packets, place, where(self._table.timed_out[flow]))
         flags = packets["flags"].copy()
         fresh = (flags & REDUNDANT) == 0
 
@@ -46,8 +46,8 @@ class Receivers:
         count = fresh.astype(np.int64).cumsum()
         count += (self._received[flows] - count[first] + fresh[first]).repeat(lengths)
         self._received[flows] = count[last]
-        kept = where(fresh) if self._ledger.any_timeouts else slice(None)
-        self._ledger.arrival[place[kept]] = count[kept]
+        kept = where(fresh) if self._table.any_timeouts else slice(None)
+        self._table.arrival[place[kept]] = count[kept]
 
         forced = ((flags & (MARKED | ASKS | REDUNDANT)) != 0) | (count == 1)
         count += apart
@@ -67,7 +67,7 @@ class Receivers:
 
     def _flag_duplicates(self, packets: Packets, place: Ints, suspects: Ints) -> None:
         flags = packets["flags"]
-        unseen = suspects[(self._ledger.arrival[place[suspects]] == 0) & ((flags[suspects] & REDUNDANT) == 0)]
+        unseen = suspects[(self._table.arrival[place[suspects]] == 0) & ((flags[suspects] & REDUNDANT) == 0)]
         flags[suspects] |= REDUNDANT
         flags[unseen[np.unique(place[unseen], return_index=True)[1]]] ^= REDUNDANT
 

@@ -8,15 +8,15 @@ import numpy as np
 from heldout_engine.base.arrays import group_starts, offsets, places_in_groups, where
 from heldout_engine.base.units import MTU, Ints
 from heldout_engine.state.batch import Batch
-from heldout_engine.state.packet_table import Ledger
+from heldout_engine.state.packet_table import PacketTable
 from heldout_engine.state.packets import Packets
 
 
 class Resends:
     """A ring of sequence numbers per flow. A short packet needs no entry: it is known by its size."""
 
-    def __init__(self, batch: Batch, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, batch: Batch, table: PacketTable) -> None:
+        self._table = table
         self._room = batch.most_outstanding
         self._first = offsets(self._room)
         self._seq = np.zeros(self._first[-1], np.int32)
@@ -37,7 +37,7 @@ class Resends:
 
     def add(self, packets: Packets, not_before: Ints | None = None) -> None:
         """Give up on these transmissions, which are sorted by flow."""
-        self._ledger.copy[self._ledger.find(packets)] = packets["copy"] % 255 + 1
+        self._table.copy[self._table.find(packets)] = packets["copy"] % 255 + 1
         full = where(packets["size"] == MTU)
         flow = packets.flow[full]
         slots = self._append(flow, packets["seq"][full])
@@ -57,7 +57,7 @@ class Resends:
         """Take out what timed out but has been acknowledged since. Returns each such packet's flow."""
         flow, line = self._line(flows)
         seq = self._seq[line].astype(np.int64)
-        settled = self._ledger.acknowledged(flow, self._ledger.place(flow, seq))
+        settled = self._table.acknowledged(flow, self._table.place(flow, seq))
         if np.count_nonzero(settled):
             self.waiting[flows] = 0
             self._append(flow[~settled], seq[~settled])

@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from heldout_engine.balancers import BALANCERS, Picks, Reports
+from heldout_engine.balancers import BALANCERS, PathFeedback, Picks
 from heldout_engine.base.arrays import group_bounds, offsets, where
 from heldout_engine.base.draws import Purpose, below, draw
 from heldout_engine.base.units import HEADER, MICROSECOND, MTU, NEVER, Floats, Ints, byte_time
 from heldout_engine.controllers import ControllerChoice
-from heldout_engine.fabric.control_traffic import Load
+from heldout_engine.fabric.control_traffic import ControlTraffic
 from heldout_engine.fabric.links import Hop
 from heldout_engine.fabric.routing import Router
 from heldout_engine.state.batch import Batch
-from heldout_engine.state.packet_table import Ledger
+from heldout_engine.state.packet_table import PacketTable
 from heldout_engine.state.packets import ASKS, LAST_HOP, MARKED, REDUNDANT, TRIMMED, Packets
 from heldout_engine.state.schedule import Schedule
-from heldout_engine.transport.nic import Lanes, Sends, Spans, bytes_ahead, contested, expand, take_turns
+from heldout_engine.transport.nic import ActiveFlows, Sends, Spans, bytes_ahead, contested, expand, take_turns
 from heldout_engine.transport.resends import Resends
 from heldout_engine.transport.timers import Timers
-from heldout_engine.transport.windows import Events, Windows
+from heldout_engine.transport.windows import AckEvents, Windows
 
 
 class Senders:
@@ -28,18 +28,18 @@ class Senders:
         batch: Batch,
         hops: list[Hop],
         choice: ControllerChoice,
-        ledger: Ledger,
-        load: Load,
+        table: PacketTable,
+        load: ControlTraffic,
         schedule: Schedule,
         step: int,
     ) -> None:
-        self._batch, self._ledger, self._load, self._schedule = batch, ledger, load, schedule
+        self._batch, self._table, self._load, self._schedule = batch, table, load, schedule
         self._link = hops[0]
         self._router = Router(batch, hops)
         self._balancer = BALANCERS[batch.settings.balancer](batch)
         self.windows = Windows(batch, choice)
-        self.timers = Timers(batch, ledger, step)
-        self._resends = Resends(batch, ledger)
+        self.timers = Timers(batch, table, step)
+        self._resends = Resends(batch, table)
 
         self._packet_time = MTU * byte_time(min(batch.settings.link_gbps, self._link.gbps))
         self._nic_free = np.zeros(batch.hosts)
@@ -58,8 +58,8 @@ class Senders:
 
     def time_out(self, flows: Ints, now: int) -> Packets:
         """Queue again what is overdue. Returns the requests of flows that have no room to resend it."""
-        if self._ledger.any_timeouts:
-            withdrawn = self._resends.withdraw(flows[self._ledger.timed_out[flows]])
+        if self._table.any_timeouts:
+            withdrawn = self._resends.withdraw(flows[self._table.timed_out[flows]])
             np.add.at(self._in_flight, withdrawn, MTU)
             np.subtract.at(self._backlog, withdrawn, MTU)
         expired = self.timers.expired(now, self._schedule.finish)
@@ -67,7 +67,7 @@ class Senders:
             return expired
         first = group_bounds(expired["flow"])[:-1]
         flows, lost = expired.flow[first], np.add.reduceat(expired["size"].astype(float), first)
-        self._ledger.timed_out[flows] = self._ledger.any_timeouts = True
+        self._table.timed_out[flows] = self._table.any_timeouts = True
         window = self.windows.window[flows] = np.maximum(self.windows.window[flows] - lost, MTU)
         self._in_flight[flows] -= lost
         self._backlog[flows] += lost
@@ -90,7 +90,7 @@ class Senders:
         events, spans = self._lay_out(flows, feedback, start, end)
         host = self._batch.source[flows]
         packet_time = np.ceil(self._packet_time * self._load.stretch(0)[host])
-        lanes = Lanes(self._nic_free[host], packet_time, self._in_flight[flows], self._backlog[flows])
+        lanes = ActiveFlows(self._nic_free[host], packet_time, self._in_flight[flows], self._backlog[flows])
         self._fill_spans(flows, events, spans, lanes)
 
         nacks = where(events.nack)
@@ -100,7 +100,7 @@ class Senders:
         settled = spans.settled[spans.bounds[1:] - 1]
         self._in_flight[flows] = lanes.in_flight + (sends.lane_bytes - settled)
         self._backlog[flows] = lanes.backlog + lost - sends.lane_bytes
-        self._ledger.acked_bytes[flows] += settled - lost.astype(np.int64)
+        self._table.acked_bytes[flows] += settled - lost.astype(np.int64)
         self._occupy_nics(flows, sends, packet_time)
         answers = spans.bounds[1:] - spans.bounds[:-1] - 1
         self._load.update(flows, sends.lane_bytes, answers, np.bincount(nack_lane, minlength=len(flows)))
@@ -120,9 +120,9 @@ class Senders:
     def _current(self, feedback: Packets, start: int) -> Packets:
         """Sort feedback by flow. Drop what comes after a flow's end, or NACKs a copy that has timed out."""
         wanted = self._schedule.finish[feedback.flow] >= start
-        if self._ledger.any_timeouts:
+        if self._table.any_timeouts:
             nacks = where((feedback["flags"] & TRIMMED) != 0)
-            wanted[nacks] &= self._ledger.in_flight(feedback.take(nacks))
+            wanted[nacks] &= self._table.in_flight(feedback.take(nacks))
         return (feedback if wanted.all() else feedback.take(where(wanted))).by_flow()
 
     def _lanes(self, running: Ints, feedback: Packets, start: int, end: int) -> Ints:
@@ -143,7 +143,7 @@ class Senders:
         """When each flow last had its turn at the NIC, or joined the line."""
         return np.maximum(self._last_served[flows], self._schedule.start[flows])
 
-    def _lay_out(self, flows: Ints, feedback: Packets, start: int, end: int) -> tuple[Events, Spans]:
+    def _lay_out(self, flows: Ints, feedback: Packets, start: int, end: int) -> tuple[AckEvents, Spans]:
         flow, flags = feedback.flow, feedback["flags"].copy()
         self._lane_of[flows] = np.arange(len(flows))
         lane = self._lane_of[flow]
@@ -155,10 +155,10 @@ class Senders:
         nack = (flags & TRIMMED) != 0
         # The sender can tell a first copy from a second, but not a second from a third.
         timed = nack | (((flags & REDUNDANT) == 0) & (feedback["copy"] <= 1))
-        if self._ledger.any_timeouts:
-            timed &= self._ledger.copy[self._ledger.find(feedback)] == feedback["copy"]
+        if self._table.any_timeouts:
+            timed &= self._table.copy[self._table.find(feedback)] == feedback["copy"]
         size, marked = feedback["size"].astype(np.int64), (flags & (MARKED | TRIMMED)) == MARKED
-        events = Events(flow, span, size, feedback.time - feedback["sent"], timed, nack, marked)
+        events = AckEvents(flow, span, size, feedback.time - feedback["sent"], timed, nack, marked)
 
         opens, until, window, begin, sent = np.empty((5, len(span_lane)))
         opens[bounds[:-1]] = np.maximum(self._schedule.start[flows], start)
@@ -171,7 +171,7 @@ class Senders:
         settled -= settled[bounds[:-1]][span_lane]
         return events, Spans(bounds, span_lane, opens, until, window, settled, begin, sent)
 
-    def _fill_spans(self, flows: Ints, events: Events, spans: Spans, lanes: Lanes) -> None:
+    def _fill_spans(self, flows: Ints, events: AckEvents, spans: Spans, lanes: ActiveFlows) -> None:
         first, moving = spans.bounds[:-1], lanes.copy()
         window = spans.window[first] = self.windows.window[flows]
         spans.begin[first], spans.sent[first] = moving.burst(window, spans.start[first], spans.until[first])
@@ -179,7 +179,7 @@ class Senders:
             self.windows.apply(events, spans, moving, flows)
 
     def _share_nics(
-        self, flows: Ints, events: Events, spans: Spans, lanes: Lanes, lost: Floats
+        self, flows: Ints, events: AckEvents, spans: Spans, lanes: ActiveFlows, lost: Floats
     ) -> tuple[Ints, Ints] | None:
         """Redo the sends of hosts with more than one flow that has something to send."""
         host = self._batch.source[flows]
@@ -215,7 +215,7 @@ class Senders:
         seq = number[:-1] + (next_seq - before[:-1])[sends.lane]
         self._next_seq[flows] = reached = np.minimum(next_seq + before[1:] - before[:-1], total)
         if self._any_elephants:
-            self._ledger.make_room(flows, reached)
+            self._table.make_room(flows, reached)
         seq[again] = resent
         # The last packet asks for an ACK. If it is short, every short send is a copy of it.
         last_seq = (total - 1)[sends.lane]
@@ -223,7 +223,7 @@ class Senders:
         seq[ends] = last_seq[ends]
 
         special = np.concatenate([again, ends])
-        packets["copy"][special] = self._ledger.copy[self._ledger.place(flow[special], seq[special])]
+        packets["copy"][special] = self._table.copy[self._table.place(flow[special], seq[special])]
         self.retransmissions[flows] += sends.bounds[1:] - sends.bounds[:-1] - (reached - next_seq)
         sends.fills_window[special] = True
         packets["flags"] |= sends.fills_window * ASKS
@@ -231,8 +231,8 @@ class Senders:
         return packets
 
 
-def _reports(feedback: Packets, lane: Ints, next_send: Ints) -> Reports:
+def _reports(feedback: Packets, lane: Ints, next_send: Ints) -> PathFeedback:
     """A trim on the last hop says nothing about the path, so the balancer sees it as an ACK."""
     flags = feedback["flags"].copy()
     trimmed = (flags & (TRIMMED | LAST_HOP)) == TRIMMED
-    return Reports(lane, next_send, feedback["entropy"], (flags & MARKED) != 0, trimmed)
+    return PathFeedback(lane, next_send, feedback["entropy"], (flags & MARKED) != 0, trimmed)

@@ -5,7 +5,7 @@ from collections import deque
 from heldout_engine.base.arrays import where
 from heldout_engine.base.units import MICROSECOND, NEVER, Ints
 from heldout_engine.state.batch import Batch
-from heldout_engine.state.packet_table import Ledger
+from heldout_engine.state.packet_table import PacketTable
 from heldout_engine.state.packets import Packets
 
 # Nearly every packet is settled at this age, in network RTTs, so its timer is looked at only once.
@@ -13,8 +13,8 @@ _FIRST_LOOK = 2.5
 
 
 class Timers:
-    def __init__(self, batch: Batch, ledger: Ledger, step: int) -> None:
-        self._ledger = ledger
+    def __init__(self, batch: Batch, table: PacketTable, step: int) -> None:
+        self._table = table
         # Timers fire at the step boundary nearest to their deadline.
         self._timeout = round(batch.network.timeout_us * MICROSECOND) - step // 2
         self._first_look = min(self._timeout, round(_FIRST_LOOK * batch.network.rtt_us * MICROSECOND))
@@ -35,7 +35,7 @@ class Timers:
         watched = [self._overdue]
         while self._recent and self._recent[0][0] <= now:
             watched.append(self._recent.popleft()[1])
-        unsettled = Packets.join([part.take(where(self._ledger.in_flight(part))) for part in watched if part])
+        unsettled = Packets.join([part.take(where(self._table.in_flight(part))) for part in watched if part])
         if unsettled:
             unsettled.time = unsettled["sent"] + self._timeout
             unsettled = unsettled.take(where(finish[unsettled.flow] >= now))

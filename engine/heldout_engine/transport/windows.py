@@ -11,13 +11,13 @@ from heldout_engine.base.units import MICROSECOND, MTU, Array, Bools, Floats, In
 from heldout_engine.controllers import Acks, ControllerChoice, Flows
 from heldout_engine.model.network import WINDOW_BDPS
 from heldout_engine.state.batch import Batch
-from heldout_engine.transport.nic import PACKET, Lanes, Spans
+from heldout_engine.transport.nic import PACKET, ActiveFlows, Spans
 
 DELAY_WEIGHT = 0.0125
 
 
 @dataclass(slots=True)
-class Events:
+class AckEvents:
     """A step's ACKs and NACKs, lane by lane and in time order."""
 
     flow: Ints
@@ -46,9 +46,9 @@ class Windows:
         self.base_rtt = np.full(batch.flows, round(batch.network.rtt_us * MICROSECOND))
         self._average_delay = np.zeros(batch.flows)
         # Called after each step, with each event's delay and maximum window.
-        self.observer: Callable[[Events, Spans, Floats, Floats], None] | None = None
+        self.observer: Callable[[AckEvents, Spans, Floats, Floats], None] | None = None
 
-    def apply(self, events: Events, spans: Spans, lanes: Lanes, flows: Ints) -> None:
+    def apply(self, events: AckEvents, spans: Spans, lanes: ActiveFlows, flows: Ints) -> None:
         """Fill in the window and the burst of each event's span."""
         ranks = Ranks.of(spans.bounds[:-1] - np.arange(len(flows)), spans.bounds[1:] - spans.bounds[:-1] - 1)
         order, flows, lanes = ranks.order, flows[ranks.groups], lanes[ranks.groups]
@@ -103,7 +103,7 @@ class Windows:
             by_lane = np.argsort(order)
             self.observer(events, spans, delay[by_lane], ceiling[by_lane])
 
-    def _lower_base_rtt(self, events: Events) -> Ints:
+    def _lower_base_rtt(self, events: AckEvents) -> Ints:
         """The base RTT after each event: a running minimum within the flow."""
         base = self.base_rtt[events.flow]
         lower = where(events.timed & (events.rtt < base))

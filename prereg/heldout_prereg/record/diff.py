@@ -41,7 +41,7 @@ def changed_fields(old: Round, new: Round) -> list[tuple[tuple[str | int, ...], 
 def changes_since(
     old: Registration, round: Round, pins: Mapping[str, str], model_version: int | None, rules_version: int
 ) -> tuple[Change, ...]:
-    changes = [change for _, change in changed_fields(old.round, round)]
+    changes = [change for _, change in changed_fields(old.spec, round)]
     for path, before, after in differences({pin.path: pin.sha256 for pin in old.pins}, dict(pins)):
         hashes = (None if value is ... else str(value)[:12] for value in (before, after))
         changes.append(Change(f"pinned file {path[0]}", *hashes))

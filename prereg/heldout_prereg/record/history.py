@@ -36,7 +36,7 @@ class Change:
 class Registration:
     """One freeze of a round."""
 
-    round: Round
+    spec: Round
     attempt: int
     digest: str
     nonce: str
@@ -54,9 +54,13 @@ class Registration:
     seed_source: str = "local"
     pin_roots: tuple[str, ...] = ()  # the files and folders that the runner named
 
+    @property
+    def number(self) -> int:
+        return self.spec.round
+
     def same_arms_and_pins(self, other: "Registration") -> bool:
         """Whether both freezes test the same code, so that the later one is a second draw for it."""
-        return canonical(self.round.arms) == canonical(other.round.arms) and self.pins == other.pins
+        return canonical(self.spec.arms) == canonical(other.spec.arms) and self.pins == other.pins
 
 
 @dataclass(frozen=True)

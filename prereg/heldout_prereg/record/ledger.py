@@ -41,7 +41,7 @@ class Freeze(_Entry):
     sha256: str  # of the registration's file
 
 
-class Mark(_Entry):
+class LogCheckpoint(_Entry):
     """How far an attempt's result log reached when runs started or stopped, or when it was sealed."""
 
     event: Literal["start", "stop", "seal"]
@@ -52,8 +52,8 @@ class Mark(_Entry):
     verdicts: dict[str, Any] | None = None  # at the seal
 
 
-Entry = Pilot | Freeze | Mark
-_E = TypeVar("_E", Pilot, Freeze, Mark)
+Entry = Pilot | Freeze | LogCheckpoint
+_E = TypeVar("_E", Pilot, Freeze, LogCheckpoint)
 _ADAPTER: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="event")])
 
 
@@ -81,8 +81,8 @@ class Ledger:
     def of_type(self, kind: type[_E], round: int | None = None) -> list[_E]:
         return [entry for entry in self.entries if isinstance(entry, kind) and round in (None, entry.round)]
 
-    def marks(self, round: int, attempt: int) -> list[Mark]:
-        return [mark for mark in self.of_type(Mark, round) if mark.attempt == attempt]
+    def marks(self, round: int, attempt: int) -> list[LogCheckpoint]:
+        return [mark for mark in self.of_type(LogCheckpoint, round) if mark.attempt == attempt]
 
     def is_open(self, round: int, attempt: int) -> bool:
         """Whether results can still be added: it is its round's latest attempt, and not sealed."""
@@ -109,5 +109,5 @@ class Ledger:
         self.entries.append(entry)
         if isinstance(entry, Freeze):
             self._attempts[entry.round] = entry.attempt
-        elif isinstance(entry, Mark) and entry.event == "seal":
+        elif isinstance(entry, LogCheckpoint) and entry.event == "seal":
             self._sealed.add((entry.round, entry.attempt))

@@ -21,14 +21,14 @@ def registration_of(source: Source, record: Record) -> Registration:
     registration = record.latest(source.round.round)
     if registration is None:
         for other in record.registrations:
-            if other.file == source.path.name and len(changed_fields(other.round, source.round)) == 1:
-                cause = f"this file was frozen as round {other.round.round}; only its number has changed"
+            if other.file == source.path.name and len(changed_fields(other.spec, source.round)) == 1:
+                cause = f"this file was frozen as round {other.number}; only its number has changed"
                 raise IntegrityError(source.locate(("round",), cause))
         raise InputError(
             f"{source.path}: round {source.round.round} is not frozen, so it has no held-out seeds yet; "
             "run `heldout freeze` first"
         )
-    if changed := changed_fields(registration.round, source.round):
+    if changed := changed_fields(registration.spec, source.round):
         check_number_is_own(source, registration)
         where = f"{source.path}:{source.line_of(changed[0][0])}"
         listed = summary(change for _, change in changed)
@@ -57,7 +57,7 @@ def check_design_seeds(source: Source, record: Record) -> None:
     for registration in filter(record.is_open, record.registrations):
         for seeds in registration.seeds.values():
             if shared := design.intersection(seeds):
-                cause = f"seed {min(shared)} is held out for the unfinished round {registration.round.round}"
+                cause = f"seed {min(shared)} is held out for the unfinished round {registration.number}"
                 raise source.error(("seeds", "design"), cause)
 
 

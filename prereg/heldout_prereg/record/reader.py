@@ -47,19 +47,19 @@ class Record:
         return self.folder / f"round{round}" / f"attempt{attempt}"
 
     def folder_of(self, registration: Registration) -> Path:
-        return self.attempt_folder(registration.round.round, registration.attempt)
+        return self.attempt_folder(registration.number, registration.attempt)
 
     def pilot_path(self, round: int, pilot: int) -> Path:
         return self.folder / f"round{round}" / f"pilot{pilot}.json"
 
     def attempts_of(self, round: int) -> list[Registration]:
-        return [each for each in self.registrations if each.round.round == round]
+        return [each for each in self.registrations if each.number == round]
 
     def latest(self, round: int) -> Registration | None:
         return next(reversed(self.attempts_of(round)), None)
 
     def is_open(self, registration: Registration) -> bool:
-        return self.ledger.is_open(registration.round.round, registration.attempt)
+        return self.ledger.is_open(registration.number, registration.attempt)
 
     def load(self, freeze: Freeze) -> Registration:
         """Check and take in the registration of the ledger's next freeze."""
@@ -70,10 +70,10 @@ class Record:
             pins = {pin.path: pin.sha256 for pin in registration.pins}
             versions = registration.model_version, registration.rules_version
             registration = replace(
-                registration, changes=changes_since(before, registration.round, pins, *versions)
+                registration, changes=changes_since(before, registration.spec, pins, *versions)
             )
         self.registrations.append(registration)
-        self.seen_seeds.update(registration.round.seeds.design, *registration.seeds.values())
+        self.seen_seeds.update(registration.spec.seeds.design, *registration.seeds.values())
         return registration
 
     def pilot(self, entry: Pilot) -> dict[str, Any]:
@@ -84,7 +84,7 @@ class Record:
         return self.view(registration, self.log(registration))
 
     def view(self, registration: Registration, log: ResultLog) -> Attempt:
-        marks = self.ledger.marks(registration.round.round, registration.attempt)
+        marks = self.ledger.marks(registration.number, registration.attempt)
         last = marks[-1] if marks else None
         seal = Seal(last.hash, last.time, last.verdicts or {}) if last and last.event == "seal" else None
         started = marks[0].time if marks else None
@@ -92,18 +92,18 @@ class Record:
 
     def log(self, registration: Registration) -> ResultLog:
         """The attempt's results, once they and its pinned copies agree with the ledger."""
-        number, folder = registration.round.round, self.folder_of(registration)
+        number, folder = registration.number, self.folder_of(registration)
         for pin in registration.pins:
             if pin.copied:
                 _check_file(copy_path(folder, pin.path, pin.sha256), pin.sha256)
         freeze = self.ledger.of_type(Freeze, number)[registration.attempt - 1]
-        plan = make_plan(registration.round, registration.nonce, registration.seeds)
+        plan = make_plan(registration.spec, registration.nonce, registration.seeds)
         log = ResultLog(folder / RESULTS, freeze.hash, plan)
         self._replay(log, registration)
         return log
 
     def _replay(self, log: ResultLog, registration: Registration) -> None:
-        attempt = registration.round.round, registration.attempt
+        attempt = registration.number, registration.attempt
         journal, marks = log.journal, self.ledger.marks(*attempt)
         marked, heads = {mark.lines for mark in marks}, {0: journal.head}
         for _ in log.replay():
@@ -132,7 +132,7 @@ class Record:
 
         A round's number is the author's choice, so rounds frozen before this one ended count too.
         """
-        number, earlier = registration.round.round, set()
+        number, earlier = registration.number, set()
         for entry in self.ledger.entries:
             if isinstance(entry, Freeze):
                 earlier.add(entry.round)
@@ -140,7 +140,7 @@ class Record:
                 break
         earlier.discard(number)
         return [
-            each for each in self.registrations if each.round.round in earlier or each.round.round < number
+            each for each in self.registrations if each.number in earlier or each.number < number
         ]
 
 
@@ -180,7 +180,7 @@ def _registration(stored: dict[str, Any], freeze: Freeze, seen: Set[int]) -> Reg
         raise IntegrityError("the seeds do not follow from the digest and the nonce")
     only_hashed = set(stored["only_hashed"])
     return Registration(
-        round=round,
+        spec=round,
         attempt=freeze.attempt,
         digest=freeze.digest,
         nonce=stored["nonce"],

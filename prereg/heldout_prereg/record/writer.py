@@ -16,7 +16,7 @@ from heldout_prereg.canonical import digest_of
 from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.record.diff import frozen_content
 from heldout_prereg.record.history import Registration
-from heldout_prereg.record.ledger import FORMAT, Freeze, Mark, Pilot, now
+from heldout_prereg.record.ledger import FORMAT, Freeze, LogCheckpoint, Pilot, now
 from heldout_prereg.record.pins import MAX_COPIED_BYTES, RECORD_FOLDER, PinSet, PinWatch, hash_file, pinned_files
 from heldout_prereg.record.reader import PENDING, REGISTRATION, RESULTS, Record, copy_path
 from heldout_prereg.plan.runs import Result, ResultLog, Run
@@ -26,7 +26,7 @@ from heldout_prereg.spec.source import Source
 _LOCK = ".lock"
 
 
-class Writer(Record):
+class RecordWriter(Record):
     """The record, in the hands of the one process that may add to it. Get one from `locked`."""
 
     def freeze(
@@ -82,25 +82,25 @@ class Writer(Record):
         self, event: Literal["start", "stop", "seal"], registration: Registration, log: ResultLog, **more: Any
     ) -> None:
         log.journal.settle()
-        where = {"round": registration.round.round, "attempt": registration.attempt}
-        self.ledger.append(Mark(event=event, lines=log.journal.lines, head=log.journal.head, **where, **more))
+        where = {"round": registration.number, "attempt": registration.attempt}
+        self.ledger.append(LogCheckpoint(event=event, lines=log.journal.lines, head=log.journal.head, **where, **more))
 
     def _mark_killed_runs(self) -> None:
         """Write each stop that a kill left out. Until then, no hash in the ledger covers those results."""
         for registration in filter(self.is_open, self.registrations):
-            marks = self.ledger.marks(registration.round.round, registration.attempt)
+            marks = self.ledger.marks(registration.number, registration.attempt)
             if marks and marks[-1].event == "start":
                 self.mark("stop", registration, self.log(registration))
 
 
 @dataclass
-class Sitting:
+class RunRecorder:
     """Adds results to an attempt, between a start and a stop in the ledger that expose any later cut.
 
     A result is kept only if the pinned files have been left alone since before it was started.
     """
 
-    writer: Writer
+    writer: RecordWriter
     registration: Registration
     log: ResultLog
     watch: PinWatch
@@ -128,7 +128,7 @@ class Sitting:
 
 
 @contextmanager
-def locked(study: Path) -> Iterator[Writer]:
+def locked(study: Path) -> Iterator[RecordWriter]:
     """The lock is the operating system's, so it ends with its process, however that ends."""
     folder = study / RECORD_FOLDER
     folder.mkdir(exist_ok=True)
@@ -140,7 +140,7 @@ def locked(study: Path) -> Iterator[Writer]:
     try:
         if not (folder / ".gitignore").exists():
             _write(folder / ".gitignore", f"{_LOCK}\n".encode())
-        yield Writer(study)
+        yield RecordWriter(study)
     finally:
         lock.release()
 

@@ -35,7 +35,7 @@ def render(report: ReportInput, format: Format, template_dir: Path | None = None
 
 def _variables(report: ReportInput, files: Files) -> dict[str, object]:
     current, file_name = report.current, report.file_name
-    round = current.attempt.registration.round
+    round = current.attempt.registration.spec
     findings = findings_of(current)
     groups = pairs.comparisons(findings)
     seeds = count(sum(map(round.seed_count, round.scenarios)), "held-out seed")

@@ -36,7 +36,7 @@ def verdict_table(report: ReportInput) -> RenderableType:
         outcome = "" if judged.verdict == "PASS" else f" {finding.sentence()}"
         claim = _text(f"{judged.id}: {full_stop(finding.hypothesis.claim)}{outcome}")
         parts.append(Text.assemble(_verdict(judged.verdict), " ", claim))
-    round = current.attempt.registration.round
+    round = current.attempt.registration.spec
     notes = [*cautions.warnings(report), *cautions.point_rule(round)]
     parts += [_text(f"Note: {note}", "yellow") for note in notes]
     last = Text(f"Round {round.round}: ", "bold")

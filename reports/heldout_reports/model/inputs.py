@@ -12,10 +12,10 @@ Format = Literal["md", "html", "json"]
 
 @dataclass(frozen=True)
 class JudgedAttempt:
-    """One freeze of a round, with its verdicts. `judged` is None until a run has been started."""
+    """One freeze of a round, with its verdicts. `verdicts` is None until a run has been started."""
 
     attempt: Attempt
-    judged: JudgedRound | None
+    verdicts: JudgedRound | None
 
 
 @dataclass(frozen=True)

@@ -180,7 +180,7 @@ def report_schema() -> dict[str, Any]:
 def json_form(report: ReportInput) -> dict[str, Any]:
     """The report as plain lists, dicts, strings and numbers."""
     attempt = report.current.attempt
-    round = attempt.registration.round
+    round = attempt.registration.spec
     judged = {finding.judged.id: finding.judged for finding in findings_of(report.current)}
     form = Report.model_validate(
         {
@@ -211,11 +211,11 @@ def json_form(report: ReportInput) -> dict[str, Any]:
 def _attempt(entry: JudgedAttempt) -> dict[str, object]:
     registration, seal = entry.attempt.registration, entry.attempt.seal
     return {
-        "round": registration.round.round,
+        "round": registration.number,
         "attempt": registration.attempt,
         "digest": registration.digest,
-        "verdict": entry.judged and entry.judged.verdict,
-        "title": registration.round.title,
+        "verdict": entry.verdicts and entry.verdicts.verdict,
+        "title": registration.spec.title,
         "frozen": registration.time,
         "seal": seal and seal.hash,
         "amend_reason": registration.amend_reason,

@@ -17,7 +17,7 @@ def headline(entry: JudgedAttempt) -> str:
     """`PASS`, `FAIL at attempt 3`, `Registered, not yet run`."""
     attempt = entry.attempt.registration.attempt
     at = f" at attempt {attempt}" if attempt > 1 else ""
-    return f"{entry.judged.verdict}{at}" if entry.judged else f"Registered{at}, not yet run"
+    return f"{entry.verdicts.verdict}{at}" if entry.verdicts else f"Registered{at}, not yet run"
 
 
 def tally(entry: JudgedAttempt) -> str:
@@ -36,12 +36,12 @@ def tally(entry: JudgedAttempt) -> str:
 
 
 def witnessed(attempt: Attempt) -> bool:
-    return attempt.registration.round.runner.get("kind") != "external"
+    return attempt.registration.spec.runner.get("kind") != "external"
 
 
 def retries(attempt: Attempt) -> dict[str, int]:
     """For every arm, the starts beyond each run's first."""
-    by_arm = dict.fromkeys(attempt.registration.round.arms, 0)
+    by_arm = dict.fromkeys(attempt.registration.spec.arms, 0)
     for run in attempt.plan:
         by_arm[run.arm] += max(0, attempt.starts.get(run.run_id, 0) - 1)
     return by_arm
@@ -49,17 +49,18 @@ def retries(attempt: Attempt) -> dict[str, int]:
 
 def warnings(report: ReportInput) -> Iterator[str]:
     """What nobody should miss who reads only the verdict."""
-    attempt, judged = report.current.attempt, report.current.judged
+    attempt, judged = report.current.attempt, report.current.verdicts
     if report.earlier_attempts:
         outcomes = [
-            f"{_number(e)} ({e.judged.verdict if e.judged else 'not run'})" for e in report.earlier_attempts
+            f"{_number(e)} ({e.verdicts.verdict if e.verdicts else 'not run'})"
+            for e in report.earlier_attempts
         ]
         yield f"This round was frozen before, as attempt{'s' if outcomes[1:] else ''} {listing(outcomes)}."
     # A new round number is as good a way to draw again as an amendment.
     repeats = [(f"attempt {_number(e)}", e) for e in report.earlier_attempts] + [
-        (f"round {e.attempt.registration.round.round}", e)
+        (f"round {e.attempt.registration.number}", e)
         for e in report.earlier_rounds
-        if e.judged and e.judged.verdict != "PASS"
+        if e.verdicts and e.verdicts.verdict != "PASS"
     ]
     if same := [
         name for name, e in repeats if attempt.registration.same_arms_and_pins(e.attempt.registration)
@@ -102,7 +103,7 @@ def _suspicions(finding: Finding) -> Iterator[str]:
 def visible_limits(report: ReportInput) -> Iterator[str]:
     """The limits that follow from the record itself."""
     attempt = report.current.attempt
-    round = attempt.registration.round
+    round = attempt.registration.spec
     tested = dict.fromkeys(name for h in round.hypotheses for name in round.scenarios_of(h))
     if few := [name for name in tested if round.seed_count(name) < FEW_SEEDS]:
         where = "every scenario" if len(few) == len(tested) > 1 else listing(few)

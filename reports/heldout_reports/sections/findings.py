@@ -122,8 +122,8 @@ class Finding:
 
 def findings_of(entry: JudgedAttempt) -> list[Finding]:
     """In the file's order; none before the first run."""
-    round = entry.attempt.registration.round
-    judged = {hypothesis.id: hypothesis for hypothesis in entry.judged.hypotheses} if entry.judged else {}
+    round = entry.attempt.registration.spec
+    judged = {hypothesis.id: hypothesis for hypothesis in entry.verdicts.hypotheses} if entry.verdicts else {}
     return [Finding(round, h, judged[h.id]) for h in round.hypotheses if h.id in judged]
 
 

@@ -17,7 +17,7 @@ _LONGEST_SETTING = 300
 
 def frozen_section(report: ReportInput) -> dict[str, object]:
     registration = report.current.attempt.registration
-    round, pins = registration.round, registration.pins
+    round, pins = registration.spec, registration.pins
     candidates = {hypothesis.candidate for hypothesis in round.hypotheses}
     baselines = {round.baseline_of(hypothesis) for hypothesis in round.hypotheses}
 
@@ -68,10 +68,10 @@ def claims(entry: JudgedAttempt) -> list[dict[str, str]]:
 def _earlier(entry: JudgedAttempt, current: Registration) -> dict[str, object]:
     registration = entry.attempt.registration
     return {
-        "round": registration.round.round,
+        "round": registration.number,
         "attempt": registration.attempt,
-        "title": full_stop(registration.round.title),
-        "verdict": entry.judged.verdict if entry.judged else "Not run",
+        "title": full_stop(registration.spec.title),
+        "verdict": entry.verdicts.verdict if entry.verdicts else "Not run",
         "time": readable_time(registration.time),
         "digest": registration.digest,
         "same_code": current.same_arms_and_pins(registration),

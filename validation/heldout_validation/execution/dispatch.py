@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 from heldout_prereg.plan.runs import Result, Run
-from heldout_validation.runners.base import Batch, failed
+from heldout_validation.runners.base import RunGroup, failed
 
 # A batch that outlives this many workers is probably what kills them.
 MAX_LOST_WORKERS = 3
@@ -31,7 +31,7 @@ class WorkerLost(Exception):
     """A lane's worker is gone, through no known fault of the run."""
 
 
-class Lane(Protocol):
+class Worker(Protocol):
     """Somewhere to carry out one batch at a time. `abort` is called from another thread."""
 
     @property
@@ -49,7 +49,7 @@ class Dispatcher:
     """
 
     def __init__(
-        self, batches: Sequence[Batch], log: Log, on_progress: Callable[[Progress], None] | None = None
+        self, batches: Sequence[RunGroup], log: Log, on_progress: Callable[[Progress], None] | None = None
     ) -> None:
         self._waiting = deque(batches)
         self._log = log
@@ -57,8 +57,8 @@ class Dispatcher:
         self._total_runs = sum(len(batch.runs) for batch in batches)
         self._total_work = sum(batch.work for batch in batches)
         self._done_runs, self._done_work = 0, 0.0
-        self._losses: Counter[Batch] = Counter()
-        self._lanes: list[tuple[Lane, threading.Thread]] = []
+        self._losses: Counter[RunGroup] = Counter()
+        self._lanes: list[tuple[Worker, threading.Thread]] = []
         self._changed = threading.Condition()
         self._over = threading.Event()
         self._error: BaseException | None = None
@@ -74,7 +74,7 @@ class Dispatcher:
         for _lane, thread in self._lanes:
             thread.join()
 
-    def add(self, lane: Lane) -> None:
+    def add(self, lane: Worker) -> None:
         thread = threading.Thread(target=self._serve, args=(lane,), daemon=True)
         thread.start()
         self._lanes.append((lane, thread))
@@ -86,7 +86,7 @@ class Dispatcher:
             raise self._error
         return over
 
-    def _serve(self, lane: Lane) -> None:
+    def _serve(self, lane: Worker) -> None:
         batch = None
         try:
             lane.prepare()
@@ -100,7 +100,7 @@ class Dispatcher:
         finally:
             lane.close()
 
-    def _take(self, lane: Lane) -> Batch | None:
+    def _take(self, lane: Worker) -> RunGroup | None:
         with self._changed:
             # An idle lane stays, since a lost worker's batch may yet come back.
             self._changed.wait_for(lambda: self._waiting or self._over.is_set())
@@ -114,7 +114,7 @@ class Dispatcher:
                 return None
             return batch
 
-    def _record(self, batch: Batch, results: Sequence[Result]) -> None:
+    def _record(self, batch: RunGroup, results: Sequence[Result]) -> None:
         with self._changed:
             if self._over.is_set():
                 return  # The run did not fail: we killed it.
@@ -128,7 +128,7 @@ class Dispatcher:
                 # Under the lock, so that no other lane appends to a line that a full disk has cut short.
                 self._stop(error)
 
-    def _give_back(self, batch: Batch) -> None:
+    def _give_back(self, batch: RunGroup) -> None:
         with self._changed:
             self._losses[batch] += 1
             if self._losses[batch] < MAX_LOST_WORKERS:

@@ -8,12 +8,12 @@ from heldout_engine import MODEL_VERSION
 from heldout_prereg.errors import IntegrityError
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.record.pins import PinSet, PinWatch
-from heldout_validation.processes.process_group import Slot
+from heldout_validation.processes.process_group import ProcessGroup
 from heldout_validation.runners import Runner
 
 
 class LocalLane:
-    """One batch at a time in one slot. A Dask worker keeps one of these for each of its threads.
+    """One batch at a time in one process group. A Dask worker keeps one of these for each of its threads.
 
     With `pins`, it hands back no result that was made while a pinned file differed or was written.
     """
@@ -24,7 +24,7 @@ class LocalLane:
         self._runner = runner
         self._pins = pins
         self._watch: PinWatch | None = None
-        self._slot = Slot(runner.folder)
+        self._slot = ProcessGroup(runner.folder)
         # All that tells a Dask worker of its client's death is that the lane is dropped.
         weakref.finalize(self, self._slot.reset)
 

@@ -7,7 +7,7 @@ from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_validation.judging.judged import PilotAssessment, PilotHypothesis, PilotScenario, SeedRange
 from heldout_validation.judging.pairing import Gap, Pairing, ResultTable
-from heldout_validation.judging.planning import Outlook
+from heldout_validation.judging.planning import PowerModel
 from heldout_validation.judging.rule import Rule, holm_family
 from heldout_validation.judging.sample import Sample
 from heldout_validation.judging.verdict import SEED_IGNORED
@@ -42,7 +42,7 @@ def _hypothesis(round: Round, hypothesis: Hypothesis, table: ResultTable, family
         if isinstance(sample, Gap) or sample.n < 2 or (rule.has_p and sample.seed_ignored):
             return replace(assessed, advice=f"Scenario {name} gives no spread to plan seeds by.")
         samples.append(sample)
-    outlook = Outlook.of(samples, family)
+    outlook = PowerModel.of(samples, family)
     power = outlook.chance([scenario.planned for scenario in assessed.scenarios])
     chance = f"Going by the pilot, the planned seeds pass with a chance of {_chance(power)}."
     if rule.method == "worst_seed":

@@ -17,17 +17,17 @@ _CONFIDENCE = 0.9
 
 
 @dataclass(frozen=True)
-class Outlook:
+class PowerModel:
     """A supposed truth for each scenario of a hypothesis."""
 
     rule: Rule
-    rooms: Floats
+    standardised_margins: Floats
     """By bound and scenario; see `power`."""
     seen: Floats
     """The pairs behind each scenario."""
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], family: int) -> "Outlook":
+    def of(cls, samples: Sequence[Sample], family: int) -> "PowerModel":
         """Takes the samples at their word. In a Holm family of that size it plans for the strictest step."""
         rule = samples[0].rule
         return cls(
@@ -40,12 +40,14 @@ class Outlook:
         """To pass in every scenario. Scenarios have seeds of their own, so their chances multiply."""
         rule, n = self.rule, np.asarray(seeds, dtype=np.float64)
         if rule.method == "worst_seed":
-            each = power.inside_chance(self.rooms) ** n
+            each = power.inside_chance(self.standardised_margins) ** n
         elif rule.method == "point":
-            each = power.inside_chance(self.rooms * np.sqrt(n))
+            each = power.inside_chance(self.standardised_margins * np.sqrt(n))
         else:
             worth = power.SIGNED_RANK_EFFICIENCY if rule.method == "wilcoxon" else 1
-            each = power.t_power(self.rooms, np.maximum(worth * n, 2), rule.alpha) * (n >= rule.fewest_pairs)
+            each = power.t_power(self.standardised_margins, np.maximum(worth * n, 2), rule.alpha) * (
+                n >= rule.fewest_pairs
+            )
         return float(each.prod())
 
     def seeds_needed(self, at_least: int = 1) -> int | None:
@@ -56,11 +58,13 @@ class Outlook:
         """What is needed if the samples are right, and how far off they could be."""
 
         def needed(quantile: float) -> int | None:
-            return replace(self, rooms=power.room_limit(self.rooms, self.seen, quantile)).seeds_needed()
+            return replace(
+                self, standardised_margins=power.room_limit(self.standardised_margins, self.seen, quantile)
+            ).seeds_needed()
 
-        # The need follows the tightest room, and of many rooms one will look tight by chance. So the
+        # The need follows the tightest room, and of many margins one will look tight by chance. So the
         # hopeful limits must hold all at once, while the unlucky one need only hold for the tightest.
-        hopeful = _CONFIDENCE ** (1 / self.rooms.size)
+        hopeful = _CONFIDENCE ** (1 / self.standardised_margins.size)
         return SeedRange(needed(hopeful), self.seeds_needed(), needed(1 - _CONFIDENCE))
 
 

@@ -14,7 +14,7 @@ from heldout_validation.judging.judged import (
     Verdict,
 )
 from heldout_validation.judging.pairing import Gap, ResultTable
-from heldout_validation.judging.planning import Outlook
+from heldout_validation.judging.planning import PowerModel
 from heldout_validation.judging.rule import Rule, holm_family
 from heldout_validation.judging.sample import Sample
 from heldout_validation.judging.verdict import judge_sample
@@ -136,4 +136,4 @@ def _with_seeds_needed(judged: JudgedHypothesis, samples: list[Sample], family: 
     if judged.reason != "inconclusive" or judged.p_value is None:
         return judged
     failed_with = min(scenario.n for scenario in judged.deciding or judged.scenarios)
-    return replace(judged, seeds_needed=Outlook.of(samples, family).seeds_needed(at_least=failed_with + 1))
+    return replace(judged, seeds_needed=PowerModel.of(samples, family).seeds_needed(at_least=failed_with + 1))

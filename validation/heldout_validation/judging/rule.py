@@ -83,7 +83,7 @@ class Rule:
         ]
 
     @cached_property
-    def landmarks(self) -> dict[float, float]:
+    def thresholds(self) -> dict[float, float]:
         """The differences at which verdicts turn, zero and the bounds, each with its exact change."""
         return {
             self._difference(change): change for change in (0.0, *self.change_bounds) if change is not None
@@ -99,8 +99,8 @@ class Rule:
 
     def change(self, difference: float) -> float:
         """A difference as users see it, held finite."""
-        if difference in self.landmarks:
-            return self.landmarks[difference]
+        if difference in self.thresholds:
+            return self.thresholds[difference]
         change = 100 * math.expm1(min(difference, _LARGEST_LOG)) if self.relative else difference
         return max(-sys.float_info.max, min(change, sys.float_info.max))
 

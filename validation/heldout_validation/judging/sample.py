@@ -32,7 +32,7 @@ class Sample:
     def of(cls, rule: Rule, baseline: Floats, candidate: Floats) -> "Sample":
         """From values in which `rule.fault` finds nothing."""
         differences, noise = paired_differences(baseline, candidate, relative=rule.relative)
-        return cls(rule, baseline, candidate, settle(differences, noise, rule.landmarks), noise)
+        return cls(rule, baseline, candidate, settle(differences, noise, rule.thresholds), noise)
 
     @property
     def n(self) -> int:
@@ -75,7 +75,7 @@ class Sample:
             baseline, candidate = (np.array([summary(arm)]) for arm in (self.baseline, self.candidate))
             gap, noise = paired_differences(baseline, candidate, relative=self.rule.relative)
             # Large values of both signs leave more rounding in a mean than its own size shows.
-            return float(settle(gap, np.maximum(noise, self._usual_noise), self.rule.landmarks)[0])
+            return float(settle(gap, np.maximum(noise, self._usual_noise), self.rule.thresholds)[0])
         return self.mean
 
     @cached_property
@@ -105,4 +105,4 @@ class Sample:
         return float(np.median(self.noise))
 
     def _settled(self, figure: float) -> float:
-        return float(settle(np.array([figure]), self._usual_noise, self.rule.landmarks)[0])
+        return float(settle(np.array([figure]), self._usual_noise, self.rule.thresholds)[0])

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from heldout_validation.judging.judged import Comparison, Reason
-from heldout_validation.judging.planning import Outlook
+from heldout_validation.judging.planning import PowerModel
 from heldout_validation.judging.sample import Sample
 from heldout_validation.statistics.power import MOST_SEEDS, unseen_share
 
@@ -48,7 +48,7 @@ def judge_sample(sample: Sample, family: int = 0) -> Comparison:
     )
     if not tested or comparison.reason != "inconclusive":
         return comparison
-    needed = Outlook.of([sample], family).seeds_needed(at_least=sample.n + 1)
+    needed = PowerModel.of([sample], family).seeds_needed(at_least=sample.n + 1)
     if needed is None:
         return replace(comparison, detail=comparison.detail or _out_of_reach(sample))
     return replace(comparison, seeds_needed=needed)

@@ -29,7 +29,7 @@ class RunTimedOut(RunFailed):
     """A run was ended because its time was up."""
 
 
-class Slot:
+class ProcessGroup:
     """One process group under a guard (see guard.py), started when first needed and anew after a failure.
 
     `command`, `stdout` and `stderr` describe the latest run. Only `abort` may be called from another thread.
@@ -82,7 +82,7 @@ class Slot:
         timeout_s: float | None = None,
         load_timeout_s: float | None = None,
     ) -> Any:
-        """Ask the slot's Python process (see host.py), which is started and given `setup` if need be."""
+        """Ask the group's Python process (see host.py), which is started and given `setup` if need be."""
         self.stdout, self.stderr = Capture(), Capture()
         try:
             if self._host is None or self._host.poll() is not None:
@@ -113,7 +113,7 @@ class Slot:
             self._kill()
 
     def reset(self) -> None:
-        """End every process of the slot."""
+        """End every process of the group."""
         with self._lock:
             self._kill()
             self._guard = self._host = None

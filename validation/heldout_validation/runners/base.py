@@ -13,7 +13,7 @@ from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.source import Source
-from heldout_validation.processes.process_group import RunFailed, Slot
+from heldout_validation.processes.process_group import ProcessGroup, RunFailed
 
 Cell = tuple[str, str]
 """A scenario and an arm."""
@@ -21,7 +21,7 @@ Cell = tuple[str, str]
 Timeout = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)] | None
 
 
-class Settings(BaseModel):
+class RunnerSettings(BaseModel):
     """The keys that every `runner:` mapping may hold."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -31,7 +31,7 @@ class Settings(BaseModel):
 
 
 @dataclass(frozen=True)
-class Batch:
+class RunGroup:
     """Runs that start and finish together. `work` compares with other batches of the same runner only."""
 
     runs: tuple[Run, ...]
@@ -51,13 +51,13 @@ class Transcript:
 class Runner(ABC):
     """Turns runs into results. Making one validates it. It holds plain data, to be sent to workers."""
 
-    settings_type: ClassVar[type[Settings]]
+    settings_type: ClassVar[type[RunnerSettings]]
     # Whether the product itself sees the runs happen.
     witnessed: ClassVar[bool] = True
     # Whether the program's use of its seed is unknown, so that `check` should try it.
     needs_probing: ClassVar[bool] = True
 
-    def __init__(self, source: Source, settings: Settings) -> None:
+    def __init__(self, source: Source, settings: RunnerSettings) -> None:
         self.folder = source.folder.resolve()
         self.parameters: dict[Cell, dict[str, Any]] = {
             (scenario, arm): source.round.parameters(scenario, arm)
@@ -77,27 +77,27 @@ class Runner(ABC):
         """The files and folders for the freeze to pin."""
         return tuple(sorted(self._files))
 
-    def batches(self, runs: Sequence[Run], workers: int) -> list[Batch]:
+    def batches(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
         """The runs, in the order in which `workers` workers should take them."""
-        return [Batch((run,)) for run in runs]
+        return [RunGroup((run,)) for run in runs]
 
     @abstractmethod
-    def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
+    def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
         """Carry out one batch. Raises RunFailed if it gave no answer."""
 
-    def attempt(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
+    def attempt(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
         """Carry out one batch, with a failure as the result of each of its runs."""
         try:
-            return self.perform(runs, slot)
+            return self.perform(runs, processes)
         except RunFailed as failure:
             return failed(runs, str(failure))
 
     def replay(self, run: Run) -> Transcript:
         """Repeat one run, outside any record."""
         self.discard_bytecode()
-        with Slot(self.folder) as slot:
-            (result,) = self.attempt([run], slot)
-            return Transcript(result, slot.command, slot.stdout.text, slot.stderr.text)
+        with ProcessGroup(self.folder) as processes:
+            (result,) = self.attempt([run], processes)
+            return Transcript(result, processes.command, processes.stdout.text, processes.stderr.text)
 
     def discard_bytecode(self) -> None:
         """Remove the cached bytecode of pinned sources, so that it cannot stand in for them.

@@ -12,9 +12,9 @@ from pydantic import Field
 
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.source import Source
-from heldout_validation.processes.process_group import RunFailed, Slot
+from heldout_validation.processes.process_group import ProcessGroup, RunFailed
 from heldout_validation.runners import metrics, named_files
-from heldout_validation.runners.base import Cell, Runner, Settings, Timeout, check_metric_names
+from heldout_validation.runners.base import Cell, Runner, RunnerSettings, Timeout, check_metric_names
 
 # Other braces, such as those of JSON or of an awk program, are not ours.
 _NAME = r"[^\W\d][\w.-]*"
@@ -22,7 +22,7 @@ PLACEHOLDER = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
 BUILT_IN = ("seed", "out")
 
 
-class CommandSettings(Settings):
+class CommandSettings(RunnerSettings):
     argv: Annotated[list[str], Field(min_length=1)]
     metrics: dict[str, str] | None = None
     timeout_s: Timeout = None
@@ -46,21 +46,21 @@ class CommandRunner(Runner):
         self._warn_of_unused_values(source)
         self.warnings += named_files.left_unpinned(self.folder, named, self.files)
 
-    def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
+    def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
         (run,) = runs
         names = self._needed[run.scenario]
         reader = None
         if self._patterns is not None:
             reader = metrics.PatternReader({name: self._patterns[name] for name in names})
-        with slot.scratch() if "out" in self._used else contextlib.nullcontext() as out:
+        with processes.scratch() if "out" in self._used else contextlib.nullcontext() as out:
             values = {**self.parameters[run.scenario, run.arm], "seed": run.seed, "out": str(out)}
-            slot.run(
+            processes.run(
                 fill(self._argv, values), timeout_s=self._timeout_s, scan=reader.scan if reader else None
             )
         try:
-            answer = reader.metrics() if reader else metrics.from_last_line(slot.stdout.text, names)
+            answer = reader.metrics() if reader else metrics.from_last_line(processes.stdout.text, names)
         except RunFailed as failure:
-            raise slot.failure(str(failure)) from None
+            raise processes.failure(str(failure)) from None
         return [Result(run.run_id, "ok", answer)]
 
     def _checked_argv(self, source: Source, cell: Cell) -> list[str]:

@@ -10,18 +10,18 @@ from typing import Any
 from heldout_engine import METRICS, MODEL_VERSION, EngineError, Scenario
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.source import Source
-from heldout_validation.processes.process_group import Slot
-from heldout_validation.runners.base import Batch, Cell, Runner, Settings, check_metric_names
+from heldout_validation.processes.process_group import ProcessGroup
+from heldout_validation.runners.base import Cell, RunGroup, Runner, RunnerSettings, check_metric_names
 from heldout_validation.runners.metrics import from_mapping
 
 BATCH_SCRIPT = Path(__file__).with_name("engine_batch.py")
 
 
 class EngineRunner(Runner):
-    settings_type = Settings
+    settings_type = RunnerSettings
     needs_probing = False
 
-    def __init__(self, source: Source, settings: Settings) -> None:
+    def __init__(self, source: Source, settings: RunnerSettings) -> None:
         super().__init__(source, settings)
         check_metric_names(source, METRICS)
         self.model_version = MODEL_VERSION
@@ -34,7 +34,7 @@ class EngineRunner(Runner):
             self._batch_work[cell] = scenario.batch_work
             self._pin(scenario.files)
 
-    def batches(self, runs: Sequence[Run], workers: int) -> list[Batch]:
+    def batches(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
         """As large as memory allows, and the largest first, so that the workers finish together."""
         groups: defaultdict[Cell, list[Run]] = defaultdict(list)
         for run in runs:
@@ -57,11 +57,12 @@ class EngineRunner(Runner):
             (cell, groups[cell][first::count]) for cell, count in pieces.items() for first in range(count)
         ]
         batches = [
-            Batch(tuple(part), len(part) * self._work[cell] + self._batch_work[cell]) for cell, part in parts
+            RunGroup(tuple(part), len(part) * self._work[cell] + self._batch_work[cell])
+            for cell, part in parts
         ]
         return sorted(batches, key=lambda batch: -batch.work)
 
-    def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
+    def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
         setup = {
             "file": str(BATCH_SCRIPT),
             "name": "simulate_batch",
@@ -72,7 +73,7 @@ class EngineRunner(Runner):
             "parameters": self.parameters[runs[0].scenario, runs[0].arm],
             "seeds": [r.seed for r in runs],
         }
-        outcomes = slot.call(setup, {"call": {"arguments": arguments, "keep": None}})
+        outcomes = processes.call(setup, {"call": {"arguments": arguments, "keep": None}})
         return [
             flow_result(run, outcome, outcome["finished"], outcome["flows"])
             for run, outcome in zip(runs, outcomes, strict=True)

@@ -6,8 +6,8 @@ from typing import NoReturn
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Run
 from heldout_prereg.spec.source import Source
-from heldout_validation.processes.process_group import Slot
-from heldout_validation.runners.base import Runner, Settings
+from heldout_validation.processes.process_group import ProcessGroup
+from heldout_validation.runners.base import Runner, RunnerSettings
 
 RUN_COLUMNS = ("run_id", "scenario", "arm", "seed")
 NOT_RUN_HERE = (
@@ -17,11 +17,11 @@ NOT_RUN_HERE = (
 
 
 class ExternalRunner(Runner):
-    settings_type = Settings
+    settings_type = RunnerSettings
     witnessed = False
     needs_probing = False
 
-    def __init__(self, source: Source, settings: Settings) -> None:
+    def __init__(self, source: Source, settings: RunnerSettings) -> None:
         super().__init__(source, settings)
         for index, hypothesis in enumerate(source.round.hypotheses):
             if hypothesis.metric.casefold() in RUN_COLUMNS:
@@ -31,5 +31,5 @@ class ExternalRunner(Runner):
     def batches(self, runs: Sequence[Run], workers: int) -> NoReturn:
         raise InputError(NOT_RUN_HERE)
 
-    def perform(self, runs: Sequence[Run], slot: Slot) -> NoReturn:
+    def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> NoReturn:
         raise InputError(NOT_RUN_HERE)

@@ -11,8 +11,15 @@ from heldout_engine import METRICS, MODEL_VERSION, Matrix, Scenario, format_matr
 from heldout_engine.base.units import MICROSECOND, MTU
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.source import Source
-from heldout_validation.processes.process_group import Slot
-from heldout_validation.runners.base import Batch, Cell, Runner, Settings, Timeout, check_metric_names
+from heldout_validation.processes.process_group import ProcessGroup
+from heldout_validation.runners.base import (
+    Cell,
+    RunGroup,
+    Runner,
+    RunnerSettings,
+    Timeout,
+    check_metric_names,
+)
 from heldout_validation.runners.command import as_text
 from heldout_validation.runners.engine import checked_scenario, flow_result
 
@@ -39,7 +46,7 @@ _FLOW_LINE = re.compile(r"flowId (\d+) uecSrc (\d+) (starting|finished) at (\d+\
 _CLOSING_LINE = re.compile(r"^New: \d+ Rtx: (\d+)", re.MULTILINE)
 
 
-class HtsimSettings(Settings):
+class HtsimSettings(RunnerSettings):
     binary: str | None = None
     timeout_s: Timeout = None
 
@@ -66,11 +73,11 @@ class HtsimRunner(Runner):
         self._setups = {cell: self._setup(source, cell, settings.binary) for cell in self.parameters}
         self.warnings = list(dict.fromkeys(self.warnings))
 
-    def batches(self, runs: Sequence[Run], workers: int) -> list[Batch]:
-        batches = [Batch((run,), self._setups[run.scenario, run.arm].work) for run in runs]
+    def batches(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
+        batches = [RunGroup((run,), self._setups[run.scenario, run.arm].work) for run in runs]
         return sorted(batches, key=lambda batch: -batch.work)
 
-    def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
+    def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
         (run,) = runs
         setup = self._setups[run.scenario, run.arm]
         matrix = Scenario.from_parameters(setup.scenario_parameters, self.folder).matrix(run.seed)
@@ -83,14 +90,16 @@ class HtsimRunner(Runner):
             *setup.flags,
         ]
         output = _Output()
-        with slot.scratch() as folder:  # htsim writes its logs wherever it is started.
+        with processes.scratch() as folder:  # htsim writes its logs wherever it is started.
             (folder / MATRIX_FILE).write_text(format_matrix(matrix), encoding="utf-8")
-            slot.run(argv, cwd=folder, timeout_s=self._timeout_s, scan=output.scan)
+            processes.run(argv, cwd=folder, timeout_s=self._timeout_s, scan=output.scan)
         if output.retransmissions is None:
-            raise slot.failure("the output lacks htsim's closing line, `New: n Rtx: n ...`")
+            raise processes.failure("the output lacks htsim's closing line, `New: n Rtx: n ...`")
         flows, times = len(matrix), output.finished_flows()
         if len(times) > flows or len(times) < len(output.finish_us):
-            raise slot.failure("the flows that htsim reports as started and finished do not match the matrix")
+            raise processes.failure(
+                "the flows that htsim reports as started and finished do not match the matrix"
+            )
         figures: Mapping[str, Any] = {"retransmissions": output.retransmissions}
         if len(times) == flows:
             start_us, finish_us = zip(*times, strict=True)

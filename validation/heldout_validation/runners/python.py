@@ -8,15 +8,15 @@ from typing import Any
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.source import Source
-from heldout_validation.processes.process_group import RunFailed, RunTimedOut, Slot
+from heldout_validation.processes.process_group import ProcessGroup, RunFailed, RunTimedOut
 from heldout_validation.runners import metrics
-from heldout_validation.runners.base import Runner, Settings, Timeout
+from heldout_validation.runners.base import Runner, RunnerSettings, Timeout
 
 # A file that takes longer to import is not held up here; its faults then show in the runs.
 IMPORT_CHECK_S = 20.0
 
 
-class PythonSettings(Settings):
+class PythonSettings(RunnerSettings):
     function: str
     timeout_s: Timeout = None
 
@@ -45,16 +45,16 @@ class PythonRunner(Runner):
         self._pin([file])
         self._check_function(source)
 
-    def perform(self, runs: Sequence[Run], slot: Slot) -> list[Result]:
+    def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
         (run,) = runs
         arguments = {"seed": run.seed, **self.parameters[run.scenario, run.arm]}
         names = self._needed[run.scenario]
         listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
-        slot.command = f"{self._file}:{self._name}({listed})"
+        processes.command = f"{self._file}:{self._name}({listed})"
         request = {"call": {"arguments": arguments, "keep": names}}
         # A short timeout is meant for the function, not for the import of its libraries.
         load_timeout_s = self._timeout_s and self._timeout_s + IMPORT_CHECK_S
-        answer = slot.call(self._setup(), request, self._timeout_s, load_timeout_s)
+        answer = processes.call(self._setup(), request, self._timeout_s, load_timeout_s)
         return [Result(run.run_id, "ok", metrics.from_mapping(answer, names))]
 
     def _setup(self) -> dict[str, Any]:
@@ -66,8 +66,10 @@ class PythonRunner(Runner):
         calls = [["seed", *parameters] for parameters in self.parameters.values()]
         self.discard_bytecode()
         try:
-            with Slot(self.folder) as slot:
-                misfits = slot.call(self._setup(), {"fit": {"calls": calls}}, load_timeout_s=IMPORT_CHECK_S)
+            with ProcessGroup(self.folder) as processes:
+                misfits = processes.call(
+                    self._setup(), {"fit": {"calls": calls}}, load_timeout_s=IMPORT_CHECK_S
+                )
         except RunTimedOut:
             self.warnings.append(
                 f"{self._file} takes over {IMPORT_CHECK_S:g} s to import, so it was not checked"

@@ -26,12 +26,12 @@ def paired_differences(baseline: Floats, candidate: Floats, *, relative: bool) -
     return logs, ROUNDING * np.maximum(1, np.abs(logs))
 
 
-def settle(values: Floats, noise: Floats | float, landmarks: Iterable[float]) -> Floats:
+def settle(values: Floats, noise: Floats | float, thresholds: Iterable[float]) -> Floats:
     """Move each value onto the nearest landmark, if only rounding parts them.
 
     Exactly +2% computes as 2.0000000000000018. Once settled on zero and the margin, figures compare exactly.
     """
-    marks = np.array(list(landmarks))
+    marks = np.array(list(thresholds))
     nearest = marks[np.abs(values[:, None] - marks).argmin(axis=1)]
     return np.where(np.abs(values - nearest) <= noise, nearest, values)
 

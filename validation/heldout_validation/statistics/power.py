@@ -1,7 +1,8 @@
 """The chance that a new sample passes, for normally distributed differences.
 
 All that matters of the truth is its *room*: how far the mean lies on the passing side of a bound, in standard
-deviations of a pair's difference. `rooms` has a row for each bound (one or two) and a column for each sample.
+deviations of a pair's difference. `standardised_margins` holds these, with a row for each bound (one or two)
+and a column for each sample.
 """
 
 import math
@@ -23,19 +24,19 @@ SIGNED_RANK_EFFICIENCY = 0.864
 CERTAIN = 1e4
 
 
-def t_power(rooms: Floats, n: Floats, alpha: float) -> Floats:
+def t_power(standardised_margins: Floats, n: Floats, alpha: float) -> Floats:
     """For the t interval to clear the bounds: exact for one bound, a close lower limit for two."""
     from scipy.special import stdtrit
     from scipy.stats import nct
 
-    return _all_bounds(np.asarray(nct.sf(-stdtrit(n - 1, alpha), n - 1, rooms * np.sqrt(n))))
+    return _all_bounds(np.asarray(nct.sf(-stdtrit(n - 1, alpha), n - 1, standardised_margins * np.sqrt(n))))
 
 
-def inside_chance(rooms: Floats) -> Floats:
+def inside_chance(standardised_margins: Floats) -> Floats:
     """For a single normal figure to clear the bounds."""
     from scipy.special import ndtr
 
-    return _all_bounds(ndtr(rooms))
+    return _all_bounds(ndtr(standardised_margins))
 
 
 def fewest_seeds(power: Callable[[int], float], at_least: int) -> int | None:
@@ -45,8 +46,8 @@ def fewest_seeds(power: Callable[[int], float], at_least: int) -> int | None:
     return counts[place] if place < len(counts) else None
 
 
-def room_limit(rooms: Floats, n: Floats, quantile: float) -> Floats:
-    """A confidence limit for the true rooms, from those seen in samples of n pairs.
+def room_limit(standardised_margins: Floats, n: Floats, quantile: float) -> Floats:
+    """A confidence limit for the true margins, from those seen in samples of n pairs.
 
     A room is a mean over a standard deviation. The distances to the exact limits of these two are joined
     as independent errors are (the method of variance estimates recovery).
@@ -54,10 +55,10 @@ def room_limit(rooms: Floats, n: Floats, quantile: float) -> Floats:
     from scipy.stats import chi2, norm
 
     def scaled(level: Floats | float) -> Floats:
-        return np.asarray(rooms * np.sqrt(chi2.ppf(level, n - 1) / (n - 1)))
+        return np.asarray(standardised_margins * np.sqrt(chi2.ppf(level, n - 1) / (n - 1)))
 
     centre, reach = scaled(0.5), float(norm.ppf(quantile))
-    from_spread = scaled(np.where(rooms > 0, quantile, 1 - quantile)) - centre
+    from_spread = scaled(np.where(standardised_margins > 0, quantile, 1 - quantile)) - centre
     return np.asarray(centre + math.copysign(1, reach) * np.hypot(from_spread, reach / np.sqrt(n)))
 
 
