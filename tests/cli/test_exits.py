@@ -5,7 +5,7 @@ import pty
 import subprocess
 import sys
 
-import heldout.designing
+import heldout._api.check
 import pytest
 import typer
 
@@ -61,7 +61,7 @@ def test_no_trouble_exits_1(monkeypatch, error, code):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr(heldout.designing, "check", fail)
+    monkeypatch.setattr(heldout._api.check, "check", fail)
     assert cli("check", "round1.yaml").code == code
 
 
