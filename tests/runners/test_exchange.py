@@ -103,7 +103,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, text):
         ("run_id,mean_wait,mean_wait\nra,1,2\n", ":1: 2 columns are called mean_wait"),
         ("run_id,mean_wait\n", ":1: no row"),
         ("", ":1: found no header"),
-        ("run_id,mean_wait\n".encode("utf-16"), ": .*not UTF-8"),
+        ("run_id,mean_wait\n".encode("utf-16"), ":1: .*not UTF-8"),
     ],
 )
 def test_an_ambiguous_or_faulty_file_is_refused_with_line_and_cause(read, text, message):

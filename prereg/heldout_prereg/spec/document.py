@@ -16,8 +16,10 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from heldout_prereg.errors import InputError
+from heldout_prereg.files import MAX_FILE_BYTES as MAX_FILE_BYTES
+from heldout_prereg.files import located
+from heldout_prereg.files import read_text as read_text
 
-MAX_FILE_BYTES = 1_000_000
 MAX_DEPTH = 32
 MAX_EXPANDED_SIZE = 2_000_000
 
@@ -52,10 +54,6 @@ class Node:
         return node.line
 
 
-def located(path: Path, line: int, cause: str) -> InputError:
-    return InputError(f"{path}:{line}: {cause}")
-
-
 def read_document(path: Path) -> Node:
     text = read_text(path, "hypothesis file")
     builder = _Builder(path, text)
@@ -70,21 +68,6 @@ def read_document(path: Path) -> Node:
         raise located(
             path, line, "this line holds a control character; save the file as plain UTF-8"
         ) from None
-
-
-def read_text(path: Path, what: str) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the {what}: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path}: the limit for a {what} is {MAX_FILE_BYTES:,} bytes")
-    try:
-        return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise located(path, line, "this is not UTF-8 text; save the file as UTF-8") from None
 
 
 def _syntax_error(path: Path, text: str, error: MarkedYAMLError) -> InputError:

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from heldout_prereg.errors import InputError
+from heldout_prereg.files import located
 from heldout_prereg.spec.checks import problems, suggestion
-from heldout_prereg.spec.document import KeyPath, Node, located, read_document
+from heldout_prereg.spec.document import KeyPath, Node, read_document
 from heldout_prereg.spec.scalars import typed
 from heldout_prereg.spec.schema import Criterion, Hypothesis, Round, Seeds
 

@@ -2,17 +2,14 @@
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 
 from heldout_prereg.plan.runs import Run
 from heldout_prereg.spec.schema import Round
+from heldout_prereg.wording import as_cell as as_cell
 from heldout_validation.exchange.table import column_key
 from heldout_validation.runners.command import as_text
 from heldout_validation.runners.external import RUN_COLUMNS
-
-# A negative number or an option such as --level=2 starts like a formula, but cannot act as one.
-_HARMLESS = re.compile(r"--?[\w.-]+(?:[= ][\w.,= /-]*)?|[+-][\d.]+(?:[eE][+-]?\d+)?")
 
 
 def format_plan(round: Round, plan: Sequence[Run]) -> str:
@@ -34,9 +31,3 @@ def format_plan(round: Round, plan: Sequence[Run]) -> str:
         for run in plan
     )
     return output.getvalue()
-
-
-def as_cell(text: str) -> str:
-    """Keep a spreadsheet from running the text as a formula."""
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(text)
-    return f"'{text}" if is_formula else text

@@ -8,6 +8,7 @@ from pathlib import Path
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.schema import Round
+from heldout_prereg.wording import abridged
 from heldout_validation.exchange.numbers import NumberReader
 from heldout_validation.exchange.table import Table, column_key, read_table
 from heldout_validation.processes.process_group import ERROR_TAIL_CHARACTERS
@@ -42,10 +43,8 @@ def read_results(
                 )
         except ValueError as problem:
             problems.append(str(table.error(line, str(problem))))
-    if len(problems) > MAX_PROBLEMS_SHOWN:
-        problems[MAX_PROBLEMS_SHOWN:] = [f"and {len(problems) - MAX_PROBLEMS_SHOWN} more rows"]
     if problems:
-        raise InputError("\n".join(problems))
+        raise InputError("\n".join(abridged(problems, MAX_PROBLEMS_SHOWN)))
     if not results and not unchanged:
         raise table.error(table.header_line, "no row below this header holds a result")
     return list(results.values())

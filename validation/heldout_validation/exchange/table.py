@@ -1,13 +1,14 @@
 """Finding the table in a CSV file, as a program or a spreadsheet saved it."""
 
 import csv
-import io
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from heldout_prereg.errors import InputError
+from heldout_prereg.files import located, read_lines
 
 MAX_FILE_BYTES = 200_000_000
 MAX_LINES_ABOVE_HEADER = 100
@@ -25,7 +26,7 @@ class Table:
     rows: list[tuple[int, list[str]]]
 
     def error(self, line: int, cause: str) -> InputError:
-        return InputError(f"{self.path}:{line}: {cause}")
+        return located(self.path, line, cause)
 
     def column(self, name: str) -> int | None:
         """The column of that name, or else the one that differs only in letter case and spacing."""
@@ -43,7 +44,7 @@ def column_key(name: str) -> str:
 
 def read_table(path: Path) -> Table:
     """The table whose header is the first line with a `run_id` column."""
-    lines = io.StringIO(_read_text(path))
+    lines = read_lines(path, "results file", MAX_FILE_BYTES, "; import it in several batches")
     header_line, delimiter, header = _find_header(path, lines)
     table = Table(path, delimiter, header_line, header, [])
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -60,22 +61,9 @@ def read_table(path: Path) -> Table:
     return table
 
 
-def _read_text(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_BYTES + 1) if path.stat().st_size <= MAX_FILE_BYTES else None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8") from None
-    if text is None or len(text) > MAX_FILE_BYTES:
-        raise InputError(f"{path}: larger than {MAX_FILE_BYTES // 10**6} MB; import it in several batches")
-    return text
-
-
-def _find_header(path: Path, lines: io.StringIO) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:
     for number in range(1, MAX_LINES_ABOVE_HEADER + 2):
-        line = lines.readline()[: csv.field_size_limit()]
+        line = next(lines, "")[: csv.field_size_limit()]
         for delimiter in DELIMITERS:
             cells = _stripped(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
             if len(cells) > 1 and column_key("run_id") in map(column_key, cells):
