@@ -1,9 +1,9 @@
 """Turns a judged round into Markdown, HTML, JSON, charts and terminal tables. Computes no statistic."""
 
+from heldout_reports.formats.json_form import report_schema
 from heldout_reports.formats.rendering import render
 from heldout_reports.formats.terminal import pilot_table, status_table, verdict_table
 from heldout_reports.model.inputs import Format, JudgedAttempt, ReportInput, RoundStatus
-from heldout_reports.model.json_form import report_schema
 from heldout_reports.sections.sentences import criterion_sentence
 
 __all__ = [

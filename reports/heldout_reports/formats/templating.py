@@ -1,7 +1,7 @@
 """Jinja in its sandbox, with users' overrides ahead of the built-in templates."""
 
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from jinja2 import (
@@ -16,20 +16,20 @@ from jinja2 import (
     TemplateSyntaxError,
     Undefined,
     nodes,
-    pass_context,
 )
-from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 from heldout_prereg.errors import InputError
 from heldout_reports import numbers, text
 
+Escape = Callable[[object], Markup]
 
-def fill(name: str, variables: Mapping[str, object], template_dir: Path | None = None) -> str:
-    """Render a template. Values are escaped as HTML in `*.html.j2`, and as Markdown in any other."""
+
+def fill(name: str, variables: Mapping[str, object], escape: Escape, template_dir: Path | None = None) -> str:
+    """Render a template. Every value that is not marked as safe goes through the format's `escape`."""
     template_dir = template_dir and template_dir.absolute()
-    environment = _environment(template_dir)
+    environment = _environment(escape, template_dir)
     try:
         if template_dir is not None:
             _check_blocks(environment, template_dir / name)
@@ -41,7 +41,7 @@ def fill(name: str, variables: Mapping[str, object], template_dir: Path | None =
         raise InputError(_explain(error, template_dir)) from error
 
 
-def _environment(template_dir: Path | None) -> ImmutableSandboxedEnvironment:
+def _environment(escape: Escape, template_dir: Path | None) -> ImmutableSandboxedEnvironment:
     built_in = PackageLoader("heldout_reports")
     # The prefix lets an override extend the template that it replaces.
     loaders: list[BaseLoader] = [PrefixLoader({"heldout": built_in}), built_in]
@@ -51,7 +51,7 @@ def _environment(template_dir: Path | None) -> ImmutableSandboxedEnvironment:
     environment = ImmutableSandboxedEnvironment(
         loader=ChoiceLoader(loaders),
         autoescape=True,
-        finalize=_escape,
+        finalize=lambda value: value if isinstance(value, Markup | Undefined) else escape(value),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -63,15 +63,6 @@ def _environment(template_dir: Path | None) -> ImmutableSandboxedEnvironment:
     # Reports must not differ from one rendering to the next.
     del environment.filters["random"], environment.globals["lipsum"]
     return environment
-
-
-@pass_context
-def _escape(context: Context, value: object) -> object:
-    if isinstance(value, Markup | Undefined):
-        return value
-    if (context.name or "").endswith(".html.j2"):
-        return text.printable(str(value))
-    return text.markdown(str(value))
 
 
 def _check_overrides(template_dir: Path, known: list[str]) -> None:

@@ -1,1 +1,1 @@
-"""What a report is made from, and its JSON form."""
+"""What a report is made from."""

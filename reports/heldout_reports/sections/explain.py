@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 
 from heldout_reports.charts.flow_trace import trace_chart
+from heldout_reports.formats.markdown import escape
 from heldout_reports.formats.templating import fill
 from heldout_reports.numbers import apart, number
 from heldout_reports.text import count, listing, spreadsheet_text
@@ -23,7 +24,7 @@ def trace_files(
     """The page, the chart and the trace, by file name. `flows` holds the slowest flow of each arm."""
     sentences = {arm: flow_sentences(flow) for arm, flow in flows.items()}
     page = fill(
-        "explain.md.j2", {"stem": stem, "title": title, "lead": lead, "arms": list(sentences.items())}
+        "explain.md.j2", {"stem": stem, "title": title, "lead": lead, "arms": list(sentences.items())}, escape
     )
     return {f"{stem}.md": page, f"{stem}.svg": trace_chart(flows), f"{stem}.csv": _csv(flows)}
 

@@ -1,11 +1,9 @@
 """The results of a report, ready for its templates: tables, captions and charts per hypothesis."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-
-from markupsafe import Markup
+from collections.abc import Iterator
 
 from heldout_reports.charts.changes import Frame, Row, change_chart
+from heldout_reports.model.parts import Files, Table, VerdictText
 from heldout_reports.numbers import apart, exact, probability
 from heldout_reports.sections.cautions import unseen_allowance
 from heldout_reports.sections.findings import MISSING, Finding, reason_text, short_detail
@@ -24,33 +22,6 @@ _REASONS = {
     "inconclusive": "The result is inconclusive: the claim is neither shown nor refuted.",
     "no_result": "A run ended with no usable result, and no pair may be dropped.",
 }
-
-
-@dataclass(frozen=True)
-class Table:
-    """The first `text_columns` are aligned left, and the figures after them right."""
-
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    text_columns: int = 1
-
-
-@dataclass
-class Files:
-    """The figures and tables that a report links to. Their names hold nothing that a user chose."""
-
-    folder: str
-    contents: dict[str, str] = field(default_factory=dict)
-
-    def add(self, name: str, content: str) -> str:
-        self.contents[path := f"{self.folder}/{name}"] = content
-        return path
-
-    def add_figures(self, stem: str, figures: Sequence[str]) -> list[str]:
-        return [
-            self.add(f"{stem}.svg" if part == 1 else f"{stem}-part{part}.svg", figure)
-            for part, figure in enumerate(figures, start=1)
-        ]
 
 
 def result_section(place: int, finding: Finding, files: Files) -> dict[str, object]:
@@ -89,8 +60,8 @@ def chart_frame(finding: Finding, title: str, *, margin: bool) -> Frame:
     )
 
 
-def _verdict_cell(judged: JudgedScenario) -> Markup:
-    return Markup(f"**{judged.verdict}** {reason_text(judged)}".rstrip())
+def _verdict_cell(judged: JudgedScenario) -> VerdictText:
+    return VerdictText(f"{judged.verdict} {reason_text(judged)}".rstrip())
 
 
 def value_cells(*values: float | None) -> list[str]:

@@ -1,5 +1,7 @@
 """The JSON report. These classes are its schema; later releases may add keys but never change one."""
 
+import json
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -7,6 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from heldout_prereg.spec.schema import CriterionKind, Hypothesis, Round
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
+from heldout_reports.model.parts import Files
 from heldout_reports.sections import cautions
 from heldout_reports.sections.findings import findings_of
 from heldout_reports.sections.sentences import criterion_sentence
@@ -175,6 +178,10 @@ class Report(AttemptReport):
 def report_schema() -> dict[str, Any]:
     """The JSON Schema of the JSON report."""
     return {"$schema": GenerateJsonSchema.schema_dialect, **Report.model_json_schema(mode="serialization")}
+
+
+def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
+    return json.dumps(json_form(report), indent=1, ensure_ascii=False, allow_nan=False) + "\n"
 
 
 def json_form(report: ReportInput) -> dict[str, Any]:

@@ -4,23 +4,41 @@ import base64
 import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
+
+from heldout_reports.formats import markdown
+from heldout_reports.formats.templating import fill
+from heldout_reports.model.inputs import ReportInput
+from heldout_reports.model.parts import Files
+from heldout_reports.text import printable
 
 _VERDICT = re.compile(r"(?:Verdict: )?(PASS|FAIL|INCOMPLETE)(?: at attempt \d+)?")
 _LONG_WORD = re.compile(r"\S{24}")
 _FIGURE = re.compile(r"[−+\d.,%e/–-]{1,24}( to [−+\d.,%e-]{1,24})?|\*\*FAIL\*\* no result")
 
 
-def page_body(markdown: str, files: Mapping[str, str]) -> Markup:
-    """Convert `markdown`, and take the figures and tables in `files` into the page.
+def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
+    inside = Files(files.folder)  # the page carries its figures, and so links to no file
+    variables = markdown.variables(report, inside)
+    body = _body(fill("report.md.j2", variables, markdown.escape, template_dir), inside.contents)
+    return fill("page.html.j2", {**variables, "body": body}, _escape, template_dir)
+
+
+def _escape(value: object) -> Markup:
+    return Markup.escape(printable(str(value)))
+
+
+def _body(source: str, files: Mapping[str, str]) -> Markup:
+    """Convert the Markdown in `source`, and take the figures and tables in `files` into the page.
 
     Raw HTML is shown as text and any other image becomes a link, so the page requests nothing.
     """
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    blocks = parser.parse(markdown)
+    blocks = parser.parse(source)
     _mark_verdicts(blocks)
     for opening, block in pairwise(blocks):
         if opening.type == "td_open" and _FIGURE.fullmatch(block.content):
