@@ -5,11 +5,11 @@ import pty
 import subprocess
 import sys
 
-import heldout._api.check
 import pytest
 import typer
 
 import heldout
+import heldout._api.check
 from support.studies import cli, spawn
 
 

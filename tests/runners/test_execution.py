@@ -16,9 +16,9 @@ from heldout_validation.runners.base import RunGroup
 from support.runner_studies import design_results, is_gone, python_study, wait_until, write_study
 
 UNGUARDED_SCRIPT = """
-from heldout_prereg.runs import MemoryLog
-from heldout_prereg.seeds import design_plan
-from heldout_prereg.source import read_source
+from heldout_prereg.plan.runs import MemoryLog
+from heldout_prereg.plan.seeds import design_plan
+from heldout_prereg.spec.source import read_source
 from heldout_validation.execution import execute
 from heldout_validation.runners import make_runner
 import signal
@@ -125,14 +125,14 @@ def test_nothing_more_is_logged_once_the_disk_is_full(tmp_path):
 
 
 @pytest.mark.parametrize(("losses", "status"), [(2, "ok"), (3, "error")])
-def test_a_batch_is_started_again_after_a_lost_worker_but_not_for_ever(tmp_path, losses, status):
+def test_a_group_is_started_again_after_a_lost_worker_but_not_for_ever(tmp_path, losses, status):
     run = design_plan(write_study(tmp_path, {"kind": "external"}).round)[0]
     starts = []
 
     class CountingLog(MemoryLog):
         start = staticmethod(starts.append)
 
-    class FragileLane:
+    class FragileWorker:
         lost = False
         prepare = abort = close = staticmethod(lambda: None)
 
@@ -144,14 +144,14 @@ def test_a_batch_is_started_again_after_a_lost_worker_but_not_for_ever(tmp_path,
     log = CountingLog()
     with Dispatcher([RunGroup((run,))], log) as dispatcher:
         for _ in range(5):
-            dispatcher.add(FragileLane())
+            dispatcher.add(FragileWorker())
         assert dispatcher.wait(60)
     assert (len(starts), log.results[run.run_id].status) == (3, status)
 
 
 def test_external_runs_cannot_be_made_here(tmp_path):
     source = write_study(tmp_path, {"kind": "external"})
-    assert not make_runner(source).witnessed
+    assert not make_runner(source).traits.witnessed
     with pytest.raises(InputError, match="heldout plan"):
         design_results(source)
 

@@ -32,7 +32,7 @@ def execute(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"the number of jobs must be at least 1, not {jobs}")
-    if scheduler is None or not runs or not runner.witnessed:
+    if scheduler is None or not runs or not runner.traits.witnessed:
         execute_locally(runner, runs, log, jobs=jobs, on_progress=on_progress)
     else:
         execute_on_cluster(

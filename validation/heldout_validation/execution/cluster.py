@@ -1,8 +1,8 @@
 """Carrying out runs on a Dask cluster whose workers see the study folder at the same path.
 
 Left to itself, Dask would repeat a dead worker's task elsewhere, a start that the record never saw. So each
-worker thread is given a lane as scattered data, which Dask cannot recompute, and the lane's tasks are tied to
-that worker. When it dies they are cancelled, and the dispatcher starts the batch again, on the record.
+Dask thread is given a `LocalWorker` as scattered data, which Dask cannot recompute, and its tasks are tied to
+that process. When it dies they are cancelled, and the dispatcher starts the group again, on the record.
 """
 
 import contextlib
@@ -17,7 +17,7 @@ from heldout_prereg.errors import HeldoutError, InputError
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.record.pins import PinSet
 from heldout_validation.execution.dispatch import Dispatcher, Log, Progress, WorkerLost
-from heldout_validation.execution.worker import LocalLane
+from heldout_validation.execution.worker import LocalWorker
 from heldout_validation.runners import Runner
 
 CONNECT_TIMEOUT_S = 10
@@ -40,18 +40,18 @@ def execute_on_cluster(
     """Workers may come and go. If the scheduler goes, the remaining runs are left without a result."""
     with _connect(address) as client:
         threads: dict[str, int] = client.nthreads()
-        batches = runner.batches(runs, jobs or max(1, sum(threads.values())))
-        limit = min(jobs or len(batches), len(batches))
-        lanes: list[RemoteLane] = []
+        groups = runner.groups(runs, jobs or max(1, sum(threads.values())))
+        limit = min(jobs or len(groups), len(groups))
+        workers: list[RemoteWorker] = []
         waiting = False
-        with Dispatcher(batches, log, on_progress) as dispatcher:
+        with Dispatcher(groups, log, on_progress) as dispatcher:
             while True:
-                for lane in lanes:
-                    lane.lost |= lane.worker not in threads
-                lanes = [lane for lane in lanes if not lane.lost]
-                for worker in _free_threads(threads, lanes)[: limit - len(lanes)]:
-                    lanes.append(RemoteLane(client, worker, LocalLane(runner, pins)))
-                    dispatcher.add(lanes[-1])
+                for worker in workers:
+                    worker.lost |= worker.address not in threads
+                workers = [worker for worker in workers if not worker.lost]
+                for host in _free_threads(threads, workers)[: limit - len(workers)]:
+                    workers.append(RemoteWorker(client, host, LocalWorker(runner, pins)))
+                    dispatcher.add(workers[-1])
                 if not threads and not waiting:
                     logger.warning("The scheduler at %s has no workers; waiting for one.", address)
                 waiting = not threads
@@ -64,23 +64,23 @@ def execute_on_cluster(
                     return
 
 
-class RemoteLane:
-    """The client's handle on a lane that lives on one worker."""
+class RemoteWorker:
+    """The client's handle on a `LocalWorker` that lives in one Dask worker."""
 
-    def __init__(self, client: Any, worker: str, lane: LocalLane) -> None:
-        self.worker = worker
+    def __init__(self, client: Any, address: str, worker: LocalWorker) -> None:
+        self.address = address
         self.lost = False
         self._client = client
-        self._lane = lane
+        self._worker = worker
         self._held: Any = None
         self._aborted = threading.Event()
 
     def prepare(self) -> None:
         try:
             (self._held,) = self._client.scatter(
-                [self._lane], workers=[self.worker], hash=False, timeout=POLL_S
+                [self._worker], workers=[self.address], hash=False, timeout=POLL_S
             )
-            self._call(LocalLane.prepare)
+            self._call(LocalWorker.prepare)
         except (OSError, KeyError, WorkerLost) as error:
             self.lost = True
             raise WorkerLost from error
@@ -89,11 +89,11 @@ class RemoteLane:
         except Exception as error:
             cause = str(error).partition("\n")[0]
             raise InputError(
-                f"the worker {self.worker} and its scheduler need this heldout installed; Dask says: {cause}"
+                f"the worker {self.address} and its scheduler need this heldout installed; Dask says: {cause}"
             ) from error
 
     def perform(self, runs: Sequence[Run]) -> list[Result]:
-        return self._call(functools.partial(LocalLane.perform, runs=runs))
+        return self._call(functools.partial(LocalWorker.perform, runs=runs))
 
     def abort(self) -> None:
         self._aborted.set()
@@ -102,20 +102,20 @@ class RemoteLane:
         if self._held is not None and not self.lost:
             # Not a task: the worker's threads may all be busy with the very runs that are to be ended.
             with contextlib.suppress(Exception):
-                self._client.run(_abort, self._held.key, workers=[self.worker])
+                self._client.run(_abort, self._held.key, workers=[self.address])
 
-    def _call(self, function: Callable[[LocalLane], T]) -> T:
+    def _call(self, function: Callable[[LocalWorker], T]) -> T:
         from distributed import CancelledError, KilledWorker
 
         try:
-            future = self._client.submit(function, self._held, workers=[self.worker], pure=False)
+            future = self._client.submit(function, self._held, workers=[self.address], pure=False)
             while not (self.lost or self._aborted.is_set()):
                 with contextlib.suppress(TimeoutError):
                     answer: T = future.result(timeout=POLL_S)
                     return answer
             future.cancel()
         except HeldoutError as refusal:
-            raise type(refusal)(f"on the worker {self.worker}: {refusal}") from None
+            raise type(refusal)(f"on the worker {self.address}: {refusal}") from None
         except (CancelledError, KilledWorker):
             self.lost = True
         except Exception:
@@ -128,11 +128,11 @@ def _abort(key: str, dask_worker: Any) -> None:
     dask_worker.data[key].abort()
 
 
-def _free_threads(threads: dict[str, int], lanes: Sequence[RemoteLane]) -> list[str]:
-    """A worker's address for each of its threads that has no lane, every worker's first thread first."""
-    taken = Counter(lane.worker for lane in lanes)
-    free = [(rank, worker) for worker, count in threads.items() for rank in range(taken[worker], count)]
-    return [worker for _, worker in sorted(free)]
+def _free_threads(threads: dict[str, int], workers: Sequence[RemoteWorker]) -> list[str]:
+    """A worker's address for each of its threads that has no worker, every worker's first thread first."""
+    taken = Counter(worker.address for worker in workers)
+    free = [(rank, host) for host, count in threads.items() for rank in range(taken[host], count)]
+    return [host for _, host in sorted(free)]
 
 
 def _connect(address: str) -> Any:

@@ -1,4 +1,4 @@
-"""Handing batches to lanes, and recording each start before it happens and each result as it comes."""
+"""Handing groups to workers, and recording each start before it happens and each result as it comes."""
 
 import threading
 from collections import Counter, deque
@@ -9,7 +9,7 @@ from typing import Protocol, Self
 from heldout_prereg.plan.runs import Result, Run
 from heldout_validation.runners.base import RunGroup, failed
 
-# A batch that outlives this many workers is probably what kills them.
+# A group that outlives this many workers is probably what kills them.
 MAX_LOST_WORKERS = 3
 
 
@@ -28,11 +28,11 @@ class Progress:
 
 
 class WorkerLost(Exception):
-    """A lane's worker is gone, through no known fault of the run."""
+    """A worker is gone, through no known fault of the run."""
 
 
 class Worker(Protocol):
-    """Somewhere to carry out one batch at a time. `abort` is called from another thread."""
+    """Somewhere to carry out one group at a time. `abort` is called from another thread."""
 
     @property
     def lost(self) -> bool: ...
@@ -43,22 +43,22 @@ class Worker(Protocol):
 
 
 class Dispatcher:
-    """A queue of batches, with a thread for each lane. Leaving the context ends whatever still runs.
+    """A queue of groups, with a thread for each worker. Leaving the context ends whatever still runs.
 
-    The lanes' threads write the log, one at a time. Ctrl-C reaches only the main thread, so it tears no line.
+    Those threads write the log, one at a time. Ctrl-C is raised in the main thread only, so it tears no line.
     """
 
     def __init__(
-        self, batches: Sequence[RunGroup], log: Log, on_progress: Callable[[Progress], None] | None = None
+        self, groups: Sequence[RunGroup], log: Log, on_progress: Callable[[Progress], None] | None = None
     ) -> None:
-        self._waiting = deque(batches)
+        self._waiting = deque(groups)
         self._log = log
         self._on_progress = on_progress
-        self._total_runs = sum(len(batch.runs) for batch in batches)
-        self._total_work = sum(batch.work for batch in batches)
+        self._total_runs = sum(len(group.runs) for group in groups)
+        self._total_work = sum(group.work for group in groups)
         self._done_runs, self._done_work = 0, 0.0
         self._losses: Counter[RunGroup] = Counter()
-        self._lanes: list[tuple[Worker, threading.Thread]] = []
+        self._workers: list[tuple[Worker, threading.Thread]] = []
         self._changed = threading.Condition()
         self._over = threading.Event()
         self._error: BaseException | None = None
@@ -69,73 +69,73 @@ class Dispatcher:
 
     def __exit__(self, *_: object) -> None:
         self._stop()
-        for lane, _thread in self._lanes:
-            lane.abort()
-        for _lane, thread in self._lanes:
+        for worker, _thread in self._workers:
+            worker.abort()
+        for _worker, thread in self._workers:
             thread.join()
 
-    def add(self, lane: Worker) -> None:
-        thread = threading.Thread(target=self._serve, args=(lane,), daemon=True)
+    def add(self, worker: Worker) -> None:
+        thread = threading.Thread(target=self._serve, args=(worker,), daemon=True)
         thread.start()
-        self._lanes.append((lane, thread))
+        self._workers.append((worker, thread))
 
     def wait(self, timeout_s: float | None = None) -> bool:
-        """Whether every batch is done. Raises what stopped a lane or the log."""
+        """Whether every group is done. Raises what stopped a worker or the log."""
         over = self._over.wait(timeout_s)
         if self._error:
             raise self._error
         return over
 
-    def _serve(self, lane: Worker) -> None:
-        batch = None
+    def _serve(self, worker: Worker) -> None:
+        group = None
         try:
-            lane.prepare()
-            while batch := self._take(lane):
-                self._record(batch, lane.perform(batch.runs))
+            worker.prepare()
+            while group := self._take(worker):
+                self._record(group, worker.perform(group.runs))
         except WorkerLost:
-            if batch:
-                self._give_back(batch)
+            if group:
+                self._give_back(group)
         except BaseException as error:
             self._stop(error)
         finally:
-            lane.close()
+            worker.close()
 
-    def _take(self, lane: Worker) -> RunGroup | None:
+    def _take(self, worker: Worker) -> RunGroup | None:
         with self._changed:
-            # An idle lane stays, since a lost worker's batch may yet come back.
+            # An idle worker stays, since a lost worker's group may yet come back.
             self._changed.wait_for(lambda: self._waiting or self._over.is_set())
-            if self._over.is_set() or lane.lost:
+            if self._over.is_set() or worker.lost:
                 return None
-            batch = self._waiting.popleft()
+            group = self._waiting.popleft()
             try:
-                self._log.start(batch.runs)
+                self._log.start(group.runs)
             except Exception as error:
                 self._stop(error)
                 return None
-            return batch
+            return group
 
-    def _record(self, batch: RunGroup, results: Sequence[Result]) -> None:
+    def _record(self, group: RunGroup, results: Sequence[Result]) -> None:
         with self._changed:
             if self._over.is_set():
                 return  # The run did not fail: we killed it.
             try:
                 for result in results:
                     self._log.finish(result)
-                self._done_runs += len(batch.runs)
-                self._done_work += batch.work
+                self._done_runs += len(group.runs)
+                self._done_work += group.work
                 self._report_progress()
             except Exception as error:
-                # Under the lock, so that no other lane appends to a line that a full disk has cut short.
+                # Under the lock, so that no other worker appends to a line that a full disk has cut short.
                 self._stop(error)
 
-    def _give_back(self, batch: RunGroup) -> None:
+    def _give_back(self, group: RunGroup) -> None:
         with self._changed:
-            self._losses[batch] += 1
-            if self._losses[batch] < MAX_LOST_WORKERS:
-                self._waiting.appendleft(batch)
+            self._losses[group] += 1
+            if self._losses[group] < MAX_LOST_WORKERS:
+                self._waiting.appendleft(group)
                 self._changed.notify_all()
             else:
-                self._record(batch, failed(batch.runs, f"{MAX_LOST_WORKERS} workers died during this run"))
+                self._record(group, failed(group.runs, f"{MAX_LOST_WORKERS} workers died during this run"))
 
     def _report_progress(self) -> None:
         finished = self._done_runs == self._total_runs

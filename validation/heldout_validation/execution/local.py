@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from heldout_prereg.plan.runs import Run
 from heldout_validation.cores import usable_cores
 from heldout_validation.execution.dispatch import Dispatcher, Log, Progress
-from heldout_validation.execution.worker import LocalLane
+from heldout_validation.execution.worker import LocalWorker
 from heldout_validation.runners import Runner
 
-FILES_PER_LANE = 16
+FILES_PER_WORKER = 16
 
 
 def execute_locally(
@@ -22,13 +22,13 @@ def execute_locally(
     timeout_s: float | None = None,
 ) -> None:
     """Runs that have not finished after `timeout_s` are ended and left without a result."""
-    workers = jobs or usable_cores()
-    batches = runner.batches(runs, workers)
-    lanes = min(workers, len(batches))
-    _allow_open_files(FILES_PER_LANE * lanes)
-    with Dispatcher(batches, log, on_progress) as dispatcher:
-        for _ in range(lanes):
-            dispatcher.add(LocalLane(runner))
+    jobs = jobs or usable_cores()
+    groups = runner.groups(runs, jobs)
+    workers = min(jobs, len(groups))
+    _allow_open_files(FILES_PER_WORKER * workers)
+    with Dispatcher(groups, log, on_progress) as dispatcher:
+        for _ in range(workers):
+            dispatcher.add(LocalWorker(runner))
         dispatcher.wait(timeout_s)
 
 

@@ -15,7 +15,7 @@ def probe_seeds(
 ) -> list[str]:
     """Warnings from a few runs in the first scenario. What is still running at the time limit is ended."""
     seeds = list(round.seeds.design)[:MAX_SEEDS]
-    if not runner.needs_probing or not seeds:
+    if not runner.traits.needs_probing or not seeds:
         return []
     scenario = next(iter(round.scenarios_of(round.hypotheses[0])))
     judged = [arm for h in round.hypotheses for arm in (round.baseline_of(h), h.candidate)]

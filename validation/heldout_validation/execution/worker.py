@@ -1,4 +1,4 @@
-"""Carrying out batches on this machine."""
+"""Carrying out groups on this machine."""
 
 import weakref
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ from heldout_validation.processes.process_group import ProcessGroup
 from heldout_validation.runners import Runner
 
 
-class LocalLane:
-    """One batch at a time in one process group. A Dask worker keeps one of these for each of its threads.
+class LocalWorker:
+    """One group at a time in one process group. A Dask worker keeps one of these for each of its threads.
 
     With `pins`, it hands back no result that was made while a pinned file differed or was written.
     """
@@ -24,13 +24,13 @@ class LocalLane:
         self._runner = runner
         self._pins = pins
         self._watch: PinWatch | None = None
-        self._slot = ProcessGroup(runner.folder)
-        # All that tells a Dask worker of its client's death is that the lane is dropped.
-        weakref.finalize(self, self._slot.reset)
+        self._processes = ProcessGroup(runner.folder)
+        # All that tells a Dask worker of its client's death is that the worker is dropped.
+        weakref.finalize(self, self._processes.reset)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Processes stay where they are; a copy starts its own."""
-        return LocalLane, (self._runner, self._pins)
+        return LocalWorker, (self._runner, self._pins)
 
     def prepare(self) -> None:
         """Make sure that this machine has the frozen code."""
@@ -44,13 +44,13 @@ class LocalLane:
         self._runner.discard_bytecode()
 
     def perform(self, runs: Sequence[Run]) -> list[Result]:
-        results = self._runner.attempt(runs, self._slot)
+        results = self._runner.attempt(runs, self._processes)
         if self._watch:
             self._watch.check()
         return results
 
     def abort(self) -> None:
-        self._slot.abort()
+        self._processes.abort()
 
     def close(self) -> None:
-        self._slot.reset()
+        self._processes.reset()

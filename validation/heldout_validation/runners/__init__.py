@@ -1,6 +1,7 @@
 """The ways in which a run gets its metrics, behind one interface."""
 
-from collections.abc import Mapping
+import inspect
+from importlib import import_module
 from typing import Any
 
 from pydantic import ValidationError
@@ -8,41 +9,41 @@ from pydantic import ValidationError
 from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.source import Source, first_fault
 from heldout_validation.runners.base import Runner, Transcript
-from heldout_validation.runners.command import CommandRunner
-from heldout_validation.runners.engine import EngineRunner
-from heldout_validation.runners.external import ExternalRunner
-from heldout_validation.runners.htsim import HtsimRunner
-from heldout_validation.runners.python import PythonRunner
+from heldout_validation.runners.traits import TRAITS
 
 __all__ = ["KINDS", "Runner", "Transcript", "make_runner", "settings_schemas"]
 
-_RUNNERS: Mapping[str, type[Runner]] = {
-    "engine": EngineRunner,
-    "command": CommandRunner,
-    "python": PythonRunner,
-    "htsim": HtsimRunner,
-    "external": ExternalRunner,
-}
-KINDS = tuple(_RUNNERS)
+KINDS = tuple(TRAITS)
 
 
-def make_runner(source: Source) -> Runner:
-    """The file's runner, once its settings, every run's parameters and the metric names are found valid."""
+def make_runner(source: Source, *, model_version: int | None = None) -> Runner:
+    """The file's runner, once its settings, every run's parameters and the metric names are found valid.
+
+    `model_version` is the version of the engine's model that the round was frozen with; by default, today's.
+    """
     kind = str(source.round.runner.get("kind"))
-    if kind not in _RUNNERS:
+    if kind not in KINDS:
         raise source.error(("runner", "kind"), f"unknown runner {kind!r}; {suggestion(kind, KINDS)}")
-    runner_type = _RUNNERS[kind]
+    runner_type = _runner_type(kind)
     try:
         settings = runner_type.settings_type.model_validate(source.round.runner)
     except ValidationError as error:
         where, cause = first_fault(error, runner_type.settings_type)
         raise source.error(("runner", *where), cause) from None
-    return runner_type(source, settings)
+    if "model_version" not in inspect.signature(runner_type).parameters:
+        return runner_type(source, settings)
+    return runner_type(source, settings, model_version)
 
 
 def settings_schemas() -> dict[str, dict[str, Any]]:
     """The JSON Schema of the `runner:` mapping, by kind."""
-    schemas = {kind: runner.settings_type.model_json_schema() for kind, runner in _RUNNERS.items()}
+    schemas = {kind: _runner_type(kind).settings_type.model_json_schema() for kind in KINDS}
     for kind, schema in schemas.items():
         schema["properties"]["kind"] = {"const": kind}
     return schemas
+
+
+def _runner_type(kind: str) -> type[Runner]:
+    """Kind `name` is the class `NameRunner` in `name.py`, loaded only now, since some load the engine."""
+    runner_type: type[Runner] = getattr(import_module(f"{__name__}.{kind}"), f"{kind.title()}Runner")
+    return runner_type

@@ -14,6 +14,7 @@ from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.source import Source
 from heldout_validation.processes.process_group import ProcessGroup, RunFailed
+from heldout_validation.runners.traits import traits_of
 
 Cell = tuple[str, str]
 """A scenario and an arm."""
@@ -32,7 +33,7 @@ class RunnerSettings(BaseModel):
 
 @dataclass(frozen=True)
 class RunGroup:
-    """Runs that start and finish together. `work` compares with other batches of the same runner only."""
+    """Runs that start and finish together. `work` compares with other groups of the same runner only."""
 
     runs: tuple[Run, ...]
     work: float = 1.0
@@ -52,12 +53,10 @@ class Runner(ABC):
     """Turns runs into results. Making one validates it. It holds plain data, to be sent to workers."""
 
     settings_type: ClassVar[type[RunnerSettings]]
-    # Whether the product itself sees the runs happen.
-    witnessed: ClassVar[bool] = True
-    # Whether the program's use of its seed is unknown, so that `check` should try it.
-    needs_probing: ClassVar[bool] = True
 
-    def __init__(self, source: Source, settings: RunnerSettings) -> None:
+    def __init__(self, source: Source, settings: RunnerSettings, model_version: int | None = None) -> None:
+        self.traits = traits_of(source.round)
+        self.witnessed = self.traits.witnessed
         self.folder = source.folder.resolve()
         self.parameters: dict[Cell, dict[str, Any]] = {
             (scenario, arm): source.round.parameters(scenario, arm)
@@ -65,7 +64,7 @@ class Runner(ABC):
             for arm in source.round.arms
         }
         self._files: set[str] = set()
-        self.model_version: int | None = None
+        self.model_version = model_version
         self.warnings: list[str] = []
         for index, name in enumerate(settings.files):
             if not os.path.exists(self.folder / name):  # noqa: PTH110 (Path.exists raises on odd names)
@@ -77,16 +76,19 @@ class Runner(ABC):
         """The files and folders for the freeze to pin."""
         return tuple(sorted(self._files))
 
+    def groups(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
+        return self.batches(runs, workers)
+
     def batches(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
         """The runs, in the order in which `workers` workers should take them."""
         return [RunGroup((run,)) for run in runs]
 
     @abstractmethod
     def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
-        """Carry out one batch. Raises RunFailed if it gave no answer."""
+        """Carry out one group of runs. Raises RunFailed if it gave no answer."""
 
     def attempt(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
-        """Carry out one batch, with a failure as the result of each of its runs."""
+        """Carry out one group of runs, with a failure as the result of each of its runs."""
         try:
             return self.perform(runs, processes)
         except RunFailed as failure:

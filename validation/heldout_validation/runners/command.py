@@ -31,8 +31,8 @@ class CommandSettings(RunnerSettings):
 class CommandRunner(Runner):
     settings_type = CommandSettings
 
-    def __init__(self, source: Source, settings: CommandSettings) -> None:
-        super().__init__(source, settings)
+    def __init__(self, source: Source, settings: CommandSettings, model_version: int | None) -> None:
+        super().__init__(source, settings, model_version)
         self._argv = settings.argv
         self._timeout_s = settings.timeout_s
         self._needed = metrics.metrics_by_scenario(source.round)

@@ -24,8 +24,8 @@ class PythonSettings(RunnerSettings):
 class PythonRunner(Runner):
     settings_type = PythonSettings
 
-    def __init__(self, source: Source, settings: PythonSettings) -> None:
-        super().__init__(source, settings)
+    def __init__(self, source: Source, settings: PythonSettings, model_version: int | None) -> None:
+        super().__init__(source, settings, model_version)
         file, _, self._name = (part.strip() for part in settings.function.rpartition(":"))
         self._file = self._study_name(file)
         self._timeout_s = settings.timeout_s
