@@ -2,11 +2,10 @@
 
 import re
 import shlex
-from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from heldout_validation.exchange.plan import as_cell
+from heldout_prereg.wording import as_cell
 
 # Control characters drive terminals and are illegal in XML; direction overrides reorder their neighbours.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -74,15 +73,3 @@ def command(verb: str, file_name: str, *options: object) -> str:
 
 def spreadsheet_text(text: str) -> str:
     return as_cell(printable(text))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listing(items: Iterable[str], at_most: int = 6) -> str:
-    """`a, b and c`; a long list ends in `and 44 more`."""
-    shown = list(items)
-    if len(shown) > at_most:
-        shown[at_most - 1 :] = [f"{len(shown) - at_most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -7,12 +7,13 @@ from rich.table import Table
 from rich.text import Text
 
 from heldout_prereg.spec.schema import Round
+from heldout_prereg.wording import listing
 from heldout_reports.model.inputs import ReportInput, RoundStatus
 from heldout_reports.numbers import MINUS, number, percent, signed
 from heldout_reports.sections import cautions
 from heldout_reports.sections.findings import MISSING, Finding, findings_of, reason_text, short_detail
 from heldout_reports.sections.sentences import criterion_sentence, full_stop
-from heldout_reports.text import listing, one_line
+from heldout_reports.text import one_line
 from heldout_validation.judging import PilotAssessment, PilotScenario
 
 MOST_ROWS = 8  # per hypothesis; the report has them all

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from heldout_prereg.record.history import Attempt
 from heldout_prereg.spec.schema import Round
+from heldout_prereg.wording import count, listing
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
 from heldout_reports.numbers import number
 from heldout_reports.sections.findings import Finding, findings_of
 from heldout_reports.sections.sentences import by_interval, by_point
-from heldout_reports.text import count, listing
+from heldout_validation.runners.traits import traits_of
 
 FEW_SEEDS = 10
 
@@ -36,7 +37,7 @@ def tally(entry: JudgedAttempt) -> str:
 
 
 def witnessed(attempt: Attempt) -> bool:
-    return attempt.registration.spec.runner.get("kind") != "external"
+    return traits_of(attempt.registration.spec).witnessed
 
 
 def retries(attempt: Attempt) -> dict[str, int]:
@@ -124,7 +125,7 @@ def visible_limits(report: ReportInput) -> Iterator[str]:
         yield "Some runs were retried. Retrying a noisy program selects results."
     if not witnessed(attempt):
         yield "The runner is external. Nothing shows that its results come from the frozen code and seeds."
-    elif round.runner.get("kind") in ("command", "python"):
+    elif traits_of(round).own_program:
         yield (
             "Only the pinned files were frozen, and no other program, library or data that the runs used."
             if attempt.registration.pins

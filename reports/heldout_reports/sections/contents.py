@@ -1,12 +1,13 @@
 """All the sections of a report together, as the plain data that templates get."""
 
+from heldout_prereg.wording import count
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.parts import Files
 from heldout_reports.sections import cautions, notes, pairs, registration
 from heldout_reports.sections.findings import findings_of
 from heldout_reports.sections.results import result_section
 from heldout_reports.sections.sentences import full_stop
-from heldout_reports.text import command, count
+from heldout_reports.text import command
 
 
 def contents(report: ReportInput, files: Files) -> dict[str, object]:

@@ -4,11 +4,12 @@ import csv
 import io
 from collections.abc import Iterator, Mapping, Sequence
 
+from heldout_prereg.wording import count, listing
 from heldout_reports.charts.flow_trace import trace_chart
 from heldout_reports.formats.markdown import escape
 from heldout_reports.formats.templating import fill
 from heldout_reports.numbers import apart, number
-from heldout_reports.text import count, listing, spreadsheet_text
+from heldout_reports.text import spreadsheet_text
 from heldout_validation.explain import Cuts, FlowFigures
 
 _COLUMNS = ("time_us", "window_before", "window", "delay_us", "marked", "nack", "new_bytes")

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 
 from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_prereg.wording import count
 from heldout_reports import numbers
 from heldout_reports.model.inputs import JudgedAttempt
 from heldout_reports.sections.sentences import by_interval, level_text, margin_text, with_unit
-from heldout_reports.text import count, shorten
+from heldout_reports.text import shorten
 from heldout_validation.judging import JudgedHypothesis, JudgedScenario
 
 MISSING = "–"

@@ -4,12 +4,13 @@ import csv
 import io
 from collections.abc import Sequence
 
+from heldout_prereg.wording import listing
 from heldout_reports.charts.changes import Row, pair_chart
 from heldout_reports.model.parts import Files, Table
 from heldout_reports.sections.findings import MISSING, Finding
 from heldout_reports.sections.results import chart_frame, value_cells
 from heldout_reports.sections.sentences import describe_metric
-from heldout_reports.text import command, listing, spreadsheet_text
+from heldout_reports.text import command, spreadsheet_text
 from heldout_validation.judging import JudgedScenario, Pair
 
 MOST_PAIRS_LISTED = 1_000

@@ -4,12 +4,13 @@ import json
 from collections.abc import Mapping
 
 from heldout_prereg.record.history import Registration
+from heldout_prereg.wording import count, listing
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
 from heldout_reports.model.parts import Table
 from heldout_reports.sections.cautions import anchor_sentence, readable_time
 from heldout_reports.sections.findings import MISSING, findings_of
 from heldout_reports.sections.sentences import full_stop
-from heldout_reports.text import count, listing, shorten
+from heldout_reports.text import shorten
 
 MOST_PINS_LISTED = 30
 _LONGEST_SETTING = 300

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from heldout_prereg.wording import count, listing
 from heldout_reports.charts.changes import Frame, Row, change_chart
 from heldout_reports.model.parts import Files, Table, VerdictText
 from heldout_reports.numbers import apart, exact, probability
@@ -14,7 +15,6 @@ from heldout_reports.sections.sentences import (
     full_stop,
     interval_name,
 )
-from heldout_reports.text import count, listing
 from heldout_validation.judging import JudgedScenario
 
 _REASONS = {

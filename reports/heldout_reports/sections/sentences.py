@@ -1,18 +1,10 @@
 """Criteria in words. All sentences here are plain text; templates escape them."""
 
 from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_prereg.wording import listing
 from heldout_reports.numbers import exact
-from heldout_reports.text import listing, one_line
-
-# The metrics of the engine and of htsim, with their units. A user's own metrics have none that we know.
-_FLOW_METRICS = {
-    "mean_fct": ("the flows' mean completion time", "µs"),
-    "median_fct": ("the flows' median completion time", "µs"),
-    "p99_fct": ("the 99th percentile of the flows' completion times", "µs"),
-    "max_fct": ("the slowest flow's completion time", "µs"),
-    "makespan": ("the time of the last completion", "µs"),
-    "retransmissions": ("what was sent again", "packets"),
-}
+from heldout_reports.text import one_line
+from heldout_validation.runners.traits import traits_of
 
 
 def criterion_sentence(round: Round, hypothesis: Hypothesis) -> str:
@@ -71,8 +63,8 @@ def margin_text(round: Round, hypothesis: Hypothesis) -> str:
 
 def describe_metric(round: Round, metric: str) -> tuple[str, str]:
     """What the metric measures, and its unit. Both are empty where only the user knows."""
-    known = round.runner.get("kind", "engine") in ("engine", "htsim")
-    return _FLOW_METRICS.get(metric, ("", "")) if known else ("", "")
+    known = traits_of(round).metrics.get(metric)
+    return (known.label, known.unit) if known else ("", "")
 
 
 def with_unit(figure: str, round: Round, hypothesis: Hypothesis) -> str:
