@@ -9,6 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from heldout_engine.balancers import BALANCERS
+from heldout_engine.base import values
 from heldout_engine.base.errors import EngineError, unknown
 from heldout_engine.base.units import MAX_PACKETS, MAX_PORTS, MTU
 from heldout_engine.controllers import ControllerChoice, choose_controller
@@ -48,6 +50,7 @@ class Scenario:
             if key not in known:
                 raise unknown("setting", key, known, (key,))
         settings = Settings.parse({key: parameters[key] for key in _SETTINGS if key in parameters})
+        values.choice(settings.balancer, BALANCERS, "balancer")
         controller = choose_controller(parameters.get("controller", "nscc"), folder)
         traffic, matrix_file = _traffic(parameters.get("traffic"), folder, settings)
         topology, topology_file = _topology(parameters, folder, settings, traffic.hosts)

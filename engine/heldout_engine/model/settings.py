@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from heldout_engine.balancers import BALANCERS
 from heldout_engine.base import values
 from heldout_engine.base.errors import EngineError
 from heldout_engine.base.units import GBPS_RANGE, LATENCY_RANGE_US, MAX_PORTS, MAX_TIME_US, MTU, QUEUE_RANGE
@@ -56,7 +55,6 @@ class Settings:
         values.number(self.link_gbps, *GBPS_RANGE, "link_gbps")
         values.number(self.hop_latency_us, *LATENCY_RANGE_US, "hop_latency_us")
         values.number(self.time_limit_us, 1, MAX_TIME_US, "time_limit_us")
-        values.choice(self.balancer, BALANCERS, "balancer")
         if self.target_delay_us is not None:
             values.number(self.target_delay_us, 0.001, 100_000, "target_delay_us")
         if not isinstance(self.trimming, bool):

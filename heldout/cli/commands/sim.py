@@ -2,11 +2,8 @@
 
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import asdict
-from itertools import repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -14,9 +11,6 @@ from heldout.cli.options import Jobs
 from heldout.cli.output import say
 from heldout_prereg.errors import InputError
 from heldout_prereg.spec.values import parse_seeds
-
-if TYPE_CHECKING:
-    from heldout_engine import Outcome
 
 
 def sim(
@@ -48,7 +42,9 @@ def sim(
 
     # The engine does no linear algebra, and idle BLAS threads burn processor time while NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    rows = [asdict(outcome) for outcome in _simulate_on_cores(parameters, chosen, jobs)]
+    from heldout._api.simulate import simulate
+
+    rows = [run.metrics for run in simulate(parameters, chosen, jobs=jobs)]
     say(json.dumps(rows, indent=2) if as_json else _table(rows))
 
 
@@ -74,29 +70,6 @@ def _nested(assignments: list[tuple[str, Any]]) -> dict[str, Any]:
             raise InputError(f"{key} is set twice")
         place[name] = value
     return parameters
-
-
-def _simulate_on_cores(parameters: dict[str, Any], seeds: Sequence[int], jobs: int | None) -> list["Outcome"]:
-    from heldout_engine import Scenario, simulate
-    from heldout_validation.cores import usable_cores
-
-    scenario = Scenario.from_parameters(parameters)
-    workers = min(jobs or usable_cores(), len(seeds))
-    if workers == 1:
-        return simulate(scenario, seeds)
-
-    from concurrent.futures import ProcessPoolExecutor
-
-    shares = [seeds[first::workers] for first in range(workers)]
-    with ProcessPoolExecutor(workers) as pool:
-        outcomes = [outcome for part in pool.map(_simulate, repeat(parameters), shares) for outcome in part]
-    return sorted(outcomes, key=lambda outcome: outcome.seed)
-
-
-def _simulate(parameters: dict[str, Any], seeds: Sequence[int]) -> list["Outcome"]:
-    from heldout_engine import Scenario, simulate
-
-    return simulate(Scenario.from_parameters(parameters), seeds)
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
