@@ -6,9 +6,9 @@ from heldout_engine.htsim_files.matrix_file import format_matrix
 from heldout_engine.model.matrix import Matrix
 from heldout_engine.model.metrics import METRICS, Outcome, summarise
 from heldout_engine.model.network import Network
-from heldout_engine.model.settings import Settings
+from heldout_engine.model.settings import MODEL_VERSION, Settings
 from heldout_engine.scenario import Scenario
-from heldout_engine.simulation import MODEL_VERSION, simulate
+from heldout_engine.simulation import simulate
 from heldout_engine.tracing import FlowTrace, trace
 
 __all__ = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,15 +12,18 @@ import numpy as np
 from heldout_engine.balancers import BALANCERS
 from heldout_engine.base import values
 from heldout_engine.base.errors import EngineError, unknown
-from heldout_engine.base.units import MAX_PACKETS, MAX_PORTS, MTU
+from heldout_engine.base.units import MAX_PACKETS, MAX_PORTS, MICROSECOND, MTU, NEVER, Array, Ints
 from heldout_engine.controllers import ControllerChoice, choose_controller
 from heldout_engine.htsim_files.matrix_file import read_matrix
 from heldout_engine.htsim_files.topology_file import read_topology
 from heldout_engine.model.failures import check_failures
+from heldout_engine.model.idle_time import idle_times
+from heldout_engine.model.link_faults import check_link_faults
 from heldout_engine.model.matrix import Matrix
+from heldout_engine.model.metrics import Outcome, flow_table, summarise
 from heldout_engine.model.network import Network
 from heldout_engine.model.patterns import Pattern, parse_pattern
-from heldout_engine.model.settings import Settings
+from heldout_engine.model.settings import MODEL_VERSION, SETTINGS, Settings
 from heldout_engine.model.topology import Topology, fat_tree
 
 BATCH_MEMORY = 600_000_000
@@ -29,8 +32,6 @@ MAX_RUN_MEMORY = 8_000_000_000
 BATCH_PACKETS = 600_000
 # Stepping through one packet's time on a link costs about as much as simulating this many packets.
 PACKETS_PER_SLOT = 100
-
-_SETTINGS = [field.name for field in fields(Settings)]
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,15 @@ class Scenario:
     files: tuple[str, ...] = ()  # that the parameters name, as they were written
 
     @classmethod
-    def from_parameters(cls, parameters: Mapping[str, Any], folder: Path = Path()) -> Self:
+    def from_parameters(
+        cls, parameters: Mapping[str, Any], folder: Path = Path(), model_version: int = MODEL_VERSION
+    ) -> Self:
         """Check a run's parameters and read their files, whose paths are relative to `folder`."""
-        known = [*_SETTINGS, "controller", "traffic", "topology"]
+        known = [*SETTINGS, "controller", "traffic", "topology"]
         for key in parameters:
             if key not in known:
                 raise unknown("setting", key, known, (key,))
-        settings = Settings.parse({key: parameters[key] for key in _SETTINGS if key in parameters})
+        settings = Settings.parse(parameters, model_version)
         values.choice(settings.balancer, BALANCERS, "balancer")
         controller = choose_controller(parameters.get("controller", "nscc"), folder)
         traffic, matrix_file = _traffic(parameters.get("traffic"), folder, settings)
@@ -63,6 +66,7 @@ class Scenario:
                 f"degraded_links can be at most {self.topology.degradable_links} in this topology",
                 ("degraded_links",),
             )
+        check_link_faults(self.settings.link_faults, self.topology)
         if self.work > MAX_PACKETS:
             raise EngineError(
                 f"the traffic is {self.work:,} packets; the limit is {MAX_PACKETS:,} a run", ("traffic",)
@@ -78,6 +82,20 @@ class Scenario:
 
     def matrix(self, seed: int) -> Matrix:
         return self.traffic if isinstance(self.traffic, Matrix) else self.traffic.matrix(seed)
+
+    def outcome(
+        self, seed: int, matrix: Matrix, start: Ints, finish: Ints, retransmissions: Array
+    ) -> Outcome:
+        """Sum up one run. The arrays cover all flows of its matrix; times are ps, or NEVER."""
+        finish = np.where(finish <= round(self.settings.time_limit_us * MICROSECOND), finish, NEVER)
+        idle = idle_times(matrix, self.topology, self.settings.link_gbps)
+        table = flow_table(matrix, start, finish, retransmissions, idle)
+        start, finish = start[~matrix.elephant], finish[~matrix.elephant]
+        finished, resent = int((finish != NEVER).sum()), int(table["retransmissions"].sum())
+        figures: dict[str, Any] = {"retransmissions": resent}
+        if finished == len(finish):
+            figures = summarise(start / MICROSECOND, finish / MICROSECOND, resent)
+        return Outcome(seed, len(finish), finished, **figures, flow_table=table)
 
     @cached_property
     def _sample(self) -> Matrix:

@@ -1,7 +1,7 @@
 """`simulate`: one scenario on the engine, outside any study."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
@@ -57,4 +57,4 @@ def simulate(
 
 def _simulate_here(parameters: Mapping[str, Any], seeds: Sequence[int]) -> list[SimulatedRun]:
     outcomes = heldout_engine.simulate(Scenario.from_parameters(parameters), seeds)
-    return [SimulatedRun(outcome.seed, asdict(outcome)) for outcome in outcomes]
+    return [SimulatedRun(outcome.seed, outcome.metrics) for outcome in outcomes]

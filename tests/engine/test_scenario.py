@@ -11,6 +11,7 @@ from heldout_engine import EngineError, Scenario, simulate, trace
 from support.scenarios import UNEVEN_TREE, flow_times, from_lines, from_pattern
 
 TRAFFIC = {"pattern": "permutation", "hosts": 16, "size": 1000}
+DEAD = {"tier": "tor", "switch": 0, "uplink": 0, "rate": 0}
 
 
 @pytest.mark.parametrize(
@@ -44,6 +45,24 @@ TRAFFIC = {"pattern": "permutation", "hosts": 16, "size": 1000}
             {"traffic": TRAFFIC | {"hosts": 8192, "size": "50 MB"}, "hop_latency_us": 500},
             "traffic",
             "would need",
+        ),
+        ({"paths": 2**17}, "paths", "between 1 and 65,536"),
+        ({"control": "reciever"}, "control", "did you mean 'receiver'"),
+        ({"ack_bytes": -1}, "ack_bytes", "between 0 and"),
+        ({"timeout_us": 14}, "timeout_us", "round-trip time, 14.02 µs"),
+        ({"model_version": 1}, "model_version", "unknown setting"),
+        ({"link_faults": DEAD}, "link_faults", "must be a list"),
+        ({"link_faults": [DEAD, DEAD | {"switch": 8}]}, "link_faults.1.switch", "fault 2: .* 8 tor switches"),
+        ({"link_faults": [DEAD | {"tier": "agg", "uplink": 2}]}, "link_faults.0.uplink", "2 uplinks each"),
+        ({"link_faults": [DEAD | {"until": 5}]}, "link_faults.0.until", "did you mean 'until_us'"),
+        ({"link_faults": [DEAD | {"rate": 25}]}, "link_faults.0.rate", "between 0 and 1"),
+        ({"link_faults": [DEAD | {"from_us": 9, "until_us": 9}]}, "link_faults.0.until_us", "later than"),
+        ({"link_faults": [DEAD | {"from_us": 9}, DEAD | {"until_us": 10}]}, "link_faults.0", "overlaps"),
+        ({"link_faults": [{"tier": "tor", "switch": 0, "uplink": 0}]}, "link_faults.0", "give rate or loss"),
+        (
+            {"link_faults": [DEAD | {"tier": "agg"}], "tiers": 2, "traffic": TRAFFIC | {"hosts": 8}},
+            "link_faults.0.tier",
+            "in two tiers",
         ),
         ({"traffic": None}, "traffic", "must be either"),
     ],

@@ -54,6 +54,11 @@ class Network:
         if low > high:
             key = "ecn_high" if settings.ecn_low is None else "ecn_low"
             raise EngineError(f"ecn_low ({low:,} B) is above ecn_high ({high:,} B)", (key,))
+        if settings.timeout_us is not None and settings.timeout_us * MICROSECOND < rtt:
+            raise EngineError(
+                f"timeout_us must be at least the network's round-trip time, {rtt / MICROSECOND:.4g} µs",
+                ("timeout_us",),
+            )
         longest_queue = max(
             queue, *(size or 0 for tier in tiers for size in (tier.queue_up, tier.queue_down))
         )
@@ -62,7 +67,7 @@ class Network:
             rtt_us=rtt / MICROSECOND,
             target_delay_us=settings.target_delay_us
             or rtt / MICROSECOND * (0.75 if settings.trimming else 1),
-            timeout_us=15 + 6 * longest_queue * per_byte / MICROSECOND,
+            timeout_us=settings.timeout_us or 15 + 6 * longest_queue * per_byte / MICROSECOND,
             queue=queue,
             ecn_low=low,
             ecn_high=high,
