@@ -60,7 +60,7 @@ def test_batches_are_whole_unless_a_worker_would_idle_and_the_largest_goes_first
 ):
     scenarios = {name: permutation(f"{size} MB") for name, size in sizes.items()}
     runs = [Run(f"{name}{seed}", name, "old", seed) for name in sizes for seed in range(6)]
-    batches = make_runner(engine_study(tmp_path, scenarios=scenarios)).batches(runs, workers)
+    batches = make_runner(engine_study(tmp_path, scenarios=scenarios)).groups(runs, workers)
     assert [(batch.runs[0].scenario, len(batch.runs)) for batch in batches] == expected
     assert {run for batch in batches for run in batch.runs} == set(runs)
 
@@ -68,7 +68,7 @@ def test_batches_are_whole_unless_a_worker_would_idle_and_the_largest_goes_first
 def test_no_batch_exceeds_the_memory_budget(tmp_path):
     limit = Scenario.from_parameters(permutation() | ARMS["old"], tmp_path).batch_size
     runs = [Run(str(seed), "only", "old", seed) for seed in range(2 * limit + 1)]
-    sizes = [len(batch.runs) for batch in make_runner(engine_study(tmp_path)).batches(runs, 1)]
+    sizes = [len(batch.runs) for batch in make_runner(engine_study(tmp_path)).groups(runs, 1)]
     assert len(sizes) == 3 and max(sizes) <= limit and sum(sizes) == len(runs)
 
 

@@ -19,7 +19,6 @@ BATCH_SCRIPT = Path(__file__).with_name("engine_batch.py")
 
 class EngineRunner(Runner):
     settings_type = RunnerSettings
-    needs_probing = False
 
     def __init__(self, source: Source, settings: RunnerSettings) -> None:
         super().__init__(source, settings)
@@ -34,7 +33,7 @@ class EngineRunner(Runner):
             self._batch_work[cell] = scenario.batch_work
             self._pin(scenario.files)
 
-    def batches(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
+    def groups(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
         """As large as memory allows, and the largest first, so that the workers finish together."""
         groups: defaultdict[Cell, list[Run]] = defaultdict(list)
         for run in runs:

@@ -73,7 +73,7 @@ class HtsimRunner(Runner):
         self._setups = {cell: self._setup(source, cell, settings.binary) for cell in self.parameters}
         self.warnings = list(dict.fromkeys(self.warnings))
 
-    def batches(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
+    def groups(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
         batches = [RunGroup((run,), self._setups[run.scenario, run.arm].work) for run in runs]
         return sorted(batches, key=lambda batch: -batch.work)
 
