@@ -18,6 +18,7 @@ from heldout_prereg.record.matching import (
 )
 from heldout_prereg.record.reader import Record
 from heldout_prereg.record.writer import locked
+from heldout_prereg.wording import abridged
 from heldout_validation.judging import RULES_VERSION, assess_pilot
 from heldout_validation.runners import make_runner
 
@@ -95,9 +96,8 @@ def _git_warnings(record: Record, registration: Registration) -> list[str]:
     ]
     if not ignored:
         return []
-    more = f" and {len(ignored) - 1:,} more" if len(ignored) > 1 else ""
     return [
-        f"git ignores record/{ignored[0]}{more}, so a clone would fail `heldout verify`; "
+        f"git ignores record/{' '.join(abridged(ignored, 1))}, so a clone would fail `heldout verify`; "
         "exempt the record in .gitignore, unless a pinned file is secret"
     ]
 

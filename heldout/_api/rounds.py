@@ -6,15 +6,16 @@ from collections.abc import Callable
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from heldout_prereg.canonical import differences
 from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.record.anchor import head_commit
+from heldout_prereg.record.formats import SealedHypothesis, SealedScenario, SealedVerdicts
 from heldout_prereg.record.history import Attempt, Registration
 from heldout_prereg.record.matching import frozen_pins
 from heldout_prereg.record.pins import PinSet, PinWatch
 from heldout_prereg.spec.source import Source, dotted
+from heldout_prereg.study import FrozenRound
 from heldout_reports import JudgedAttempt
 from heldout_validation.execution import Progress
 from heldout_validation.judging import RULES_VERSION, JudgedRound, judge
@@ -41,8 +42,12 @@ def take_pins(source: Source, runner: Runner) -> PinSet:
         raise source.error(("runner", "files"), str(error)) from None
 
 
-def frozen_runner(source: Source, registration: Registration) -> tuple[Runner, PinWatch]:
+def runner_for(frozen: FrozenRound) -> tuple[Runner, PinWatch]:
     """The runner, if it would run exactly what was frozen, with a watch on its pins."""
+    return frozen_runner(frozen.source, frozen.registration)
+
+
+def frozen_runner(source: Source, registration: Registration) -> tuple[Runner, PinWatch]:
     pins = frozen_pins(source, registration)
     watch = PinWatch(pins)  # first, since making a runner may already load pinned code
     runner = make_runner(source)
@@ -70,7 +75,9 @@ def judge_attempt(attempt: Attempt) -> JudgedAttempt:
         return JudgedAttempt(attempt, None)
     verdicts = judge(registration.spec, attempt.plan, attempt.results)
     if attempt.seal:
-        for path, sealed, found in differences(dict(attempt.seal.verdicts), sealed_form(verdicts)):
+        for path, sealed, found in differences(
+            dict(attempt.seal.verdicts), sealed_form(verdicts).model_dump(mode="json")
+        ):
             if not _is_close(sealed, found):
                 raise IntegrityError(
                     f"the seal of {name} gives {dotted(path)} as {sealed}, but its results give {found}"
@@ -78,26 +85,21 @@ def judge_attempt(attempt: Attempt) -> JudgedAttempt:
     return JudgedAttempt(attempt, verdicts)
 
 
-def sealed_form(verdicts: JudgedRound) -> dict[str, Any]:
-    """What a seal keeps of the verdicts. This is part of the record's format."""
-    hypotheses = {
-        hypothesis.id: {
-            "verdict": hypothesis.verdict,
-            "reason": hypothesis.reason,
-            "scenarios": {
-                each.scenario: {
-                    "verdict": each.verdict,
-                    "reason": each.reason,
-                    "n": each.n,
-                    "estimate": each.estimate,
-                    "interval": list(each.interval) if each.interval else None,
-                }
-                for each in hypothesis.scenarios
-            },
-        }
-        for hypothesis in verdicts.hypotheses
-    }
-    return {"verdict": verdicts.verdict, "hypotheses": hypotheses}
+def sealed_form(verdicts: JudgedRound) -> SealedVerdicts:
+    return SealedVerdicts(
+        verdict=verdicts.verdict,
+        hypotheses={
+            hypothesis.id: SealedHypothesis(
+                verdict=hypothesis.verdict,
+                reason=hypothesis.reason,
+                scenarios={
+                    each.scenario: SealedScenario.model_validate(each, from_attributes=True)
+                    for each in hypothesis.scenarios
+                },
+            )
+            for hypothesis in verdicts.hypotheses
+        },
+    )
 
 
 def _is_close(sealed: object, found: object) -> bool:

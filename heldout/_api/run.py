@@ -8,13 +8,13 @@ from pathlib import Path
 from rich.console import RenderableType
 
 from heldout._api.report import read_notes, report_input, write_report
-from heldout._api.rounds import OnProgress, StrPath, environment, frozen_runner, judge_attempt, sealed_form
+from heldout._api.rounds import OnProgress, StrPath, environment, judge_attempt, runner_for, sealed_form
 from heldout_prereg.errors import InputError
-from heldout_prereg.plan.runs import Run, missing_runs
+from heldout_prereg.plan.runs import Run
 from heldout_prereg.record.matching import frozen_pins, registration_of
-from heldout_prereg.record.reader import Record
-from heldout_prereg.record.writer import RunRecorder, locked
+from heldout_prereg.record.writer import RunRecorder
 from heldout_prereg.spec.source import Source, read_source
+from heldout_prereg.study import Study
 from heldout_reports import JudgedAttempt, ReportInput, verdict_table
 from heldout_validation.execution import execute
 from heldout_validation.judging import JudgedHypothesis, Verdict
@@ -46,7 +46,7 @@ def run(
     source = read_source(file)
     with recording(source) as (recorder, runner):
         with recorder:
-            if runs := missing_runs(recorder.log.plan, recorder.log.results):
+            if runs := recorder.log.plan.missing(recorder.log.results):
                 pins = frozen_pins(source, recorder.registration)
                 execute(
                     runner, runs, recorder, jobs=jobs, scheduler=scheduler, pins=pins, on_progress=on_progress
@@ -57,13 +57,13 @@ def run(
 @contextmanager
 def recording(source: Source) -> Iterator[tuple[RunRecorder, Runner]]:
     """Lock the study, and check the file, the pins and the results so far against the record."""
-    registration_of(source, Record(source.folder))  # so that this refusal leaves not even a lock file
+    Study(source.folder).frozen_round(source)  # so that this refusal leaves not even a lock file
     read_notes(source)  # so that unreadable notes are refused now, and do not hide the verdict later
-    with locked(source.folder) as record:
-        registration = registration_of(source, record)
-        log = record.log(registration)
-        runner, watch = frozen_runner(source, registration)
-        yield RunRecorder(record, registration, log, watch, environment(source.folder)), runner
+    with Study.locked(source.folder) as study:
+        frozen = study.frozen_round(source)
+        log = study.record.log(frozen.registration)
+        runner, watch = runner_for(frozen)
+        yield RunRecorder(study.writer, frozen.registration, log, watch, environment(source.folder)), runner
 
 
 def conclude(source: Source, recorder: RunRecorder) -> RoundResult:

@@ -7,11 +7,11 @@ from rich.console import RenderableType
 
 from heldout._api.rounds import StrPath, judge_attempt
 from heldout_prereg.errors import InputError, IntegrityError
+from heldout_prereg.files import MAX_FILE_BYTES
 from heldout_prereg.record.diff import changed_fields
 from heldout_prereg.record.history import Attempt, Registration
 from heldout_prereg.record.matching import frozen_pins
 from heldout_prereg.record.reader import Record
-from heldout_prereg.spec.document import MAX_FILE_BYTES
 from heldout_prereg.spec.source import Source, read_source
 from heldout_reports import RoundStatus, status_table
 

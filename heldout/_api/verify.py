@@ -4,15 +4,13 @@ import math
 import random
 from dataclasses import dataclass
 
-from heldout._api.rounds import OnProgress, StrPath, frozen_runner, judge_attempt
+from heldout._api.rounds import OnProgress, StrPath, judge_attempt, runner_for
 from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.plan.runs import MemoryLog, Result
 from heldout_prereg.record.anchor import find_anchor
 from heldout_prereg.record.history import Anchor, Attempt
-from heldout_prereg.record.ledger import Pilot
-from heldout_prereg.record.matching import frozen_pins, registration_of
-from heldout_prereg.record.reader import Record
-from heldout_prereg.spec.source import Source, read_source
+from heldout_prereg.spec.source import read_source
+from heldout_prereg.study import FrozenRound, Study
 from heldout_validation.execution import execute
 from heldout_validation.judging import Verdict
 
@@ -50,23 +48,23 @@ def verify(
     if rerun < 0:
         raise InputError(f"the number of runs to repeat cannot be negative: {rerun}")
     source = read_source(file)
-    record = Record(source.folder)
-    registration = registration_of(source, record)
-    for entry in record.ledger.of_type(Pilot):
-        record.pilot(entry)
-    for other in record.registrations:
+    study = Study(source.folder)
+    frozen = study.frozen_round(source)
+    registration = frozen.registration
+    study.pilots()
+    for other in study.registrations:
         if other is not registration:
-            judge_attempt(record.attempt(other))
-    current = judge_attempt(attempt := record.attempt(registration))
+            judge_attempt(study.attempt(other))
+    current = judge_attempt(attempt := frozen.attempt())
     if attempt.seal is None:
-        frozen_pins(source, registration).check()
-    repeated = _repeat(source, attempt, rerun, jobs, on_progress) if rerun else 0
+        frozen.pins.check()
+    repeated = _repeat(frozen, attempt, rerun, jobs, on_progress) if rerun else 0
     only_hashed = tuple(pin.path for pin in registration.pins if not pin.copied)
     return Verification(
         round=registration.number,
         attempt=registration.attempt,
         digest=registration.digest,
-        ledger_lines=len(record.ledger.entries),
+        ledger_lines=len(study.record.ledger.entries),
         copied_pins=len(registration.pins) - len(only_hashed),
         unchecked_pins=only_hashed if attempt.seal and not rerun else (),
         seeds=sum(map(len, registration.seeds.values())),
@@ -75,13 +73,15 @@ def verify(
         repeated_runs=repeated,
         verdict=current.verdicts.verdict if current.verdicts else None,
         seal=attempt.seal.hash if attempt.seal else None,
-        anchor=find_anchor(record.folder_of(registration), attempt),
+        anchor=find_anchor(frozen.folder, attempt),
     )
 
 
-def _repeat(source: Source, attempt: Attempt, count: int, jobs: int | None, on_progress: OnProgress) -> int:
-    runner, _ = frozen_runner(source, attempt.registration)
-    if not runner.witnessed:
+def _repeat(
+    frozen: FrozenRound, attempt: Attempt, count: int, jobs: int | None, on_progress: OnProgress
+) -> int:
+    source, (runner, _) = frozen.source, runner_for(frozen)
+    if not runner.traits.witnessed:
         raise source.error(("runner",), "these runs were made elsewhere, so heldout cannot repeat them")
     missing = set(attempt.missing)
     finished = [run for run in attempt.plan if run not in missing]

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 
-from heldout_prereg.spec.document import KeyPath
+_Path = tuple[str | int, ...]  # the keys and indices that lead to a value
 
 
 def canonical(value: object) -> bytes:
@@ -21,7 +21,7 @@ def digest_of(value: object) -> str:
     return sha256(canonical(value))
 
 
-def differences(old: object, new: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, object, object]]:
+def differences(old: object, new: object, path: _Path = ()) -> Iterator[tuple[_Path, object, object]]:
     """Where two JSON values differ, with what each holds there: `...` if it has no such key."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:

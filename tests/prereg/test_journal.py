@@ -6,8 +6,9 @@ import os
 import pytest
 
 from heldout_prereg.errors import IntegrityError
-from heldout_prereg.plan.runs import Result, ResultLog, Run
+from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.record.journal import Journal
+from heldout_prereg.record.results import ResultLog
 
 ENTRIES = [{"n": 0}, {"n": 1, "text": "é\n"}, {"n": 2}]
 

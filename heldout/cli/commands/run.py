@@ -3,8 +3,9 @@
 import heldout
 from heldout.cli.codes import ExitCode, verdict_code
 from heldout.cli.options import File, Jobs, Scheduler
-from heldout.cli.output import complain, counted, say, show
+from heldout.cli.output import complain, say, show
 from heldout.cli.progress import progress
+from heldout_prereg.wording import count
 
 _MAX_NAMED_RUNS = 10
 
@@ -29,7 +30,7 @@ def present(result: "heldout.RoundResult") -> ExitCode:
 
 
 def _name_missing(result: "heldout.RoundResult") -> None:
-    complain(f"No result yet for {counted(len(result.missing), 'run')}, so the round is not sealed:")
+    complain(f"No result yet for {count(len(result.missing), 'run')}, so the round is not sealed:")
     failures_first = sorted(result.missing, key=lambda run: run.run_id not in result.errors)
     told = set()
     for run in failures_first[:_MAX_NAMED_RUNS]:

@@ -6,8 +6,9 @@ import typer
 
 import heldout
 from heldout.cli.options import File, Jobs
-from heldout.cli.output import counted, say, show_fields
+from heldout.cli.output import say, show_fields
 from heldout.cli.progress import progress
+from heldout_prereg.wording import count
 
 _ANCHORS = {
     "no_repository": "no repository, so nothing shows that the registration came before the results",
@@ -29,20 +30,18 @@ def verify(
     """Check the ledger, pins, seeds, results and verdicts."""
     with progress() as on_progress:
         found = heldout.verify(file, rerun=rerun, jobs=jobs, on_progress=on_progress)
-    pins = (
-        f"{counted(found.copied_pins, 'copied file')} as frozen" if found.copied_pins else "no copied files"
-    )
+    pins = f"{count(found.copied_pins, 'copied file')} as frozen" if found.copied_pins else "no copied files"
     if found.unchecked_pins:
         pins += f"; too large to have a copy, and so not checked: {', '.join(found.unchecked_pins)}"
     repeated = f"; {found.repeated_runs:,} repeated with the same result" if found.repeated_runs else ""
     say(f"Verified round {found.round}, attempt {found.attempt}.")
     show_fields(
         [
-            ("ledger", f"{counted(found.ledger_lines, 'line')}, chain intact"),
+            ("ledger", f"{count(found.ledger_lines, 'line')}, chain intact"),
             ("digest", found.digest),
             ("pins", pins),
             ("seeds", f"{found.seeds:,} held out, as digest and nonce give them"),
-            ("results", f"{found.finished_runs:,} of {counted(found.runs, 'run')}{repeated}"),
+            ("results", f"{found.finished_runs:,} of {count(found.runs, 'run')}{repeated}"),
             ("verdict", f"{found.verdict}, worked out afresh" if found.verdict else "none yet"),
             ("seal", found.seal or "none: the round is not finished"),
             ("git", _ANCHORS[found.anchor.state].format(**vars(found.anchor))),

@@ -1,20 +1,25 @@
-"""Planned runs, their results, and the log that keeps them."""
+"""Planned runs and their results."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
-from heldout_prereg.errors import IntegrityError
-from heldout_prereg.record.journal import Journal
-
 Status = Literal["ok", "unfinished", "error"]
+CAME_EMPTY = "the row came empty"  # the error of a run whose imported row had no values
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """One arm, in one scenario, on one seed.
+
+    Attributes:
+        run_id: What the record and imported results call the run.
+        scenario: The scenario's name in the hypothesis file.
+        arm: The arm's name in the hypothesis file.
+        seed: The seed, which all arms of the scenario share.
+    """
+
     run_id: str
     scenario: str
     arm: str
@@ -43,6 +48,18 @@ def missing_runs(plan: Iterable[Run], results: Mapping[str, Result]) -> list[Run
     return [run for run in plan if run.run_id not in results or not results[run.run_id].final]
 
 
+class Plan(tuple[Run, ...]):
+    """Every run that a round may need: by scenario, then by seed in the order of drawing, then by arm."""
+
+    __slots__ = ()
+
+    def missing(self, results: Mapping[str, Result]) -> list[Run]:
+        return missing_runs(self, results)
+
+    def is_finished(self, results: Mapping[str, Result]) -> bool:
+        return not self.missing(results)
+
+
 class MemoryLog:
     """Takes results as `ResultLog` does, for runs that stay out of the record."""
 
@@ -54,63 +71,6 @@ class MemoryLog:
 
     def finish(self, result: Result) -> None:
         self.results[result.run_id] = result
-
-
-class ResultLog:
-    """The append-only log of an attempt: every start of a run, and every answer."""
-
-    def __init__(self, path: Path, origin: str, plan: Sequence[Run]) -> None:
-        self.journal = Journal(path, origin)
-        self.results: dict[str, Result] = {}  # the latest of each run
-        self.starts: Counter[str] = Counter()
-        self.plan = tuple(plan)
-        self._runs = {run.run_id: run for run in plan}
-
-    def replay(self) -> Iterator[None]:
-        """Read the log from disk, pausing after each line."""
-        for entry in self.journal.read():
-            try:
-                self._replay(entry)
-            except (KeyError, TypeError, ValueError, AttributeError) as error:
-                raise IntegrityError(
-                    f"{self.journal.path}:{self.journal.lines}: not a valid entry: {error}"
-                ) from None
-            yield
-
-    def start(self, runs: Iterable[Run]) -> None:
-        run_ids = [self._open_run(run.run_id).run_id for run in runs]
-        self.journal.append({"start": run_ids})
-        self.starts.update(run_ids)
-
-    def finish(self, result: Result) -> None:
-        entry = self._entry(result)
-        self.journal.append(entry)
-        self.results[result.run_id] = Result(result.run_id, result.status, entry["metrics"], result.error)
-
-    def _replay(self, entry: dict[str, Any]) -> None:
-        if "start" in entry:
-            self.starts.update(self._open_run(run_id).run_id for run_id in entry["start"])
-            return
-        run_id = self._open_run(entry["run_id"]).run_id
-        result = Result(run_id, entry["status"], entry["metrics"], entry.get("error"))
-        if any(entry[key] != value for key, value in self._entry(result).items()):
-            raise ValueError(f"it does not match run {run_id} of the plan")
-        self.results[run_id] = result
-
-    def _open_run(self, run_id: str) -> Run:
-        if run_id not in self._runs:
-            raise ValueError(f"run {run_id} is not in the plan")
-        if run_id in self.results and self.results[run_id].final:
-            raise ValueError(f"run {run_id} already has its final result")
-        return self._runs[run_id]
-
-    def _entry(self, result: Result) -> dict[str, Any]:
-        run = self._open_run(result.run_id)
-        if run.run_id not in self.starts:
-            raise ValueError(f"run {run.run_id} was never started")
-        if result.status not in ("ok", "unfinished", "error"):
-            raise ValueError(f"unknown status {result.status!r}")
-        return result_entry(run, result)
 
 
 def result_entry(run: Run, result: Result) -> dict[str, Any]:

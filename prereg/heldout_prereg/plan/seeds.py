@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence, Set
 
 from heldout_prereg.canonical import sha256
-from heldout_prereg.plan.runs import Run
+from heldout_prereg.plan.runs import Plan, Run
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.values import MAX_SEED
 
@@ -26,12 +26,12 @@ def derive_seeds(round: Round, digest: str, nonce: str, seen: Set[int]) -> dict[
     return {scenario: seeds[scenario] for scenario in round.scenarios}
 
 
-def make_plan(round: Round, nonce: str, seeds: Mapping[str, Sequence[int]]) -> tuple[Run, ...]:
+def make_plan(round: Round, nonce: str, seeds: Mapping[str, Sequence[int]]) -> Plan:
     """Every arm on every seed, in the file's order.
 
     An id is a hash, so a mistyped one, or one of another freeze, names no run at all.
     """
-    return tuple(
+    return Plan(
         Run("r" + sha256(f"run:{nonce}:{seed}:{scenario}\n{arm}".encode())[:16], scenario, arm, seed)
         for scenario in round.scenarios
         for seed in seeds[scenario]
@@ -39,5 +39,5 @@ def make_plan(round: Round, nonce: str, seeds: Mapping[str, Sequence[int]]) -> t
     )
 
 
-def design_plan(round: Round) -> tuple[Run, ...]:
+def design_plan(round: Round) -> Plan:
     return make_plan(round, "design", dict.fromkeys(round.scenarios, round.seeds.design))

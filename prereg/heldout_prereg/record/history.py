@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from heldout_prereg.canonical import canonical
-from heldout_prereg.plan.runs import Result, Run, missing_runs
+from heldout_prereg.plan.runs import Plan, Result, Run
 from heldout_prereg.spec.schema import Round
 
 
@@ -46,9 +46,7 @@ class Registration:
     pins: tuple[Pin, ...]
     model_version: int | None
     rules_version: int
-    environment: Mapping[
-        str, str
-    ]  # package versions, `python`, `platform` and, in a repository, `git_commit`
+    environment: Mapping[str, str]  # package versions, `python`, `platform` and perhaps `git_commit`
     amend_reason: str | None = None
     changes: tuple[Change, ...] = ()  # against the attempt before
     seed_source: str = "local"
@@ -61,6 +59,16 @@ class Registration:
     def same_arms_and_pins(self, other: "Registration") -> bool:
         """Whether both freezes test the same code, so that the later one is a second draw for it."""
         return canonical(self.spec.arms) == canonical(other.spec.arms) and self.pins == other.pins
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Runs on design seeds. `code` is a hash of the runner's settings and pins."""
+
+    code: str
+    parameters: Mapping[str, Mapping[str, Any]]  # by scenario and arm
+    runs: tuple[Run, ...]
+    results: Mapping[str, Result]  # by run_id
 
 
 @dataclass(frozen=True)
@@ -77,7 +85,7 @@ class Attempt:
     """A freeze and all that has been run under it."""
 
     registration: Registration
-    plan: tuple[Run, ...]
+    plan: Plan
     results: Mapping[str, Result]  # the latest, by run_id
     starts: Mapping[str, int]  # by run_id; more than one means that the run was tried again
     seal: Seal | None = None
@@ -85,7 +93,7 @@ class Attempt:
 
     @property
     def missing(self) -> list[Run]:
-        return missing_runs(self.plan, self.results)
+        return Plan(self.plan).missing(self.results)
 
 
 @dataclass(frozen=True)
@@ -94,8 +102,10 @@ class Anchor:
 
     `before_results`: it was committed before its first run. `not_before_results`: it is committed, but with
     its results or after its first run. `commit` and `time` are those of the first commit that holds it.
+    `unknown`: git cannot tell, and `reason` says why.
     """
 
-    state: Literal["no_repository", "uncommitted", "before_results", "not_before_results"]
+    state: Literal["no_repository", "uncommitted", "before_results", "not_before_results", "unknown"]
     commit: str | None = None
     time: str | None = None
+    reason: str | None = None

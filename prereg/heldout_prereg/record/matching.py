@@ -12,6 +12,7 @@ from heldout_prereg.record.history import Change, Registration
 from heldout_prereg.record.pins import PinSet
 from heldout_prereg.record.reader import Record
 from heldout_prereg.spec.source import Source, read_source
+from heldout_prereg.wording import abridged
 
 _MAX_LISTED = 5
 
@@ -66,6 +67,4 @@ def frozen_pins(source: Source, registration: Registration) -> PinSet:
 
 
 def summary(changes: Iterable[Change]) -> str:
-    listed = [str(change) for change in changes]
-    more = f", and {len(listed) - _MAX_LISTED} more" if len(listed) > _MAX_LISTED else ""
-    return ", ".join(listed[:_MAX_LISTED]) + more
+    return ", ".join(abridged(map(str, changes), _MAX_LISTED))

@@ -10,13 +10,14 @@ from typing import Any
 
 from heldout_prereg.canonical import digest_of
 from heldout_prereg.errors import IntegrityError
+from heldout_prereg.plan.seeds import derive_seeds, make_plan
 from heldout_prereg.record.diff import changes_since
+from heldout_prereg.record.formats import RegistrationFile
 from heldout_prereg.record.history import Attempt, Pin, Registration, Seal
 from heldout_prereg.record.ledger import Freeze, Ledger, Pilot
 from heldout_prereg.record.pins import RECORD_FOLDER, hash_file
-from heldout_prereg.plan.runs import ResultLog, missing_runs
+from heldout_prereg.record.results import ResultLog
 from heldout_prereg.spec.schema import Round
-from heldout_prereg.plan.seeds import derive_seeds, make_plan
 
 REGISTRATION = "registration.json"
 RESULTS = "results.jsonl"
@@ -124,7 +125,7 @@ class Record:
             raise IntegrityError(
                 f"{journal.path}:{journal.lines}: the ledger knows of no run that wrote this line"
             )
-        if last and last.event == "seal" and (journal.torn or missing_runs(log.plan, log.results)):
+        if last and last.event == "seal" and (journal.torn or not log.plan.is_finished(log.results)):
             raise IntegrityError(f"{journal.path}: it does not end as a sealed result log must")
 
     def rounds_before(self, registration: Registration) -> list[Registration]:
@@ -139,9 +140,7 @@ class Record:
             elif entry.event == "seal" and (entry.round, entry.attempt) == (number, registration.attempt):
                 break
         earlier.discard(number)
-        return [
-            each for each in self.registrations if each.number in earlier or each.number < number
-        ]
+        return [each for each in self.registrations if each.number in earlier or each.number < number]
 
 
 def copy_path(attempt_folder: Path, name: str, sha256: str) -> Path:
@@ -168,30 +167,30 @@ def _stored(path: Path, sha256: str) -> Iterator[dict[str, Any]]:
         raise IntegrityError(f"{path}: not valid: {str(error).splitlines()[0]}") from None
 
 
-def _registration(stored: dict[str, Any], freeze: Freeze, seen: Set[int]) -> Registration:
-    frozen = stored["frozen"]
-    if not digest_of(frozen) == stored["digest"] == freeze.digest:
+def _registration(content: dict[str, Any], freeze: Freeze, seen: Set[int]) -> Registration:
+    stored = RegistrationFile.model_validate(content)
+    if not digest_of(content["frozen"]) == stored.digest == freeze.digest:
         raise IntegrityError("the digest is not that of what was frozen")
-    round = Round.model_validate(frozen["hypothesis"])
-    if (round.round, stored["attempt"], stored["time"]) != (freeze.round, freeze.attempt, freeze.time):
+    spec = Round.model_validate(stored.frozen.hypothesis)
+    if (spec.round, stored.attempt, stored.time) != (freeze.round, freeze.attempt, freeze.time):
         raise IntegrityError("it is not the freeze that the ledger names")
-    seeds = derive_seeds(round, freeze.digest, stored["nonce"], seen)
-    if stored["seeds"] != {scenario: list(drawn) for scenario, drawn in seeds.items()}:
+    seeds = derive_seeds(spec, stored.digest, stored.nonce, seen)
+    if stored.seeds != seeds:
         raise IntegrityError("the seeds do not follow from the digest and the nonce")
-    only_hashed = set(stored["only_hashed"])
+    only_hashed = set(stored.only_hashed)
     return Registration(
-        spec=round,
-        attempt=freeze.attempt,
-        digest=freeze.digest,
-        nonce=stored["nonce"],
-        time=freeze.time,
-        file=stored["file"],
+        spec=spec,
+        attempt=stored.attempt,
+        digest=stored.digest,
+        nonce=stored.nonce,
+        time=stored.time,
+        file=stored.file,
         seeds=seeds,
-        pins=tuple(Pin(name, sha256, name not in only_hashed) for name, sha256 in frozen["pins"].items()),
-        model_version=frozen["model_version"],
-        rules_version=frozen["rules_version"],
-        environment=stored["environment"],
-        amend_reason=stored["amend_reason"],
-        seed_source=stored["seed_source"],
-        pin_roots=tuple(stored["pin_roots"]),
+        pins=tuple(Pin(name, sha256, name not in only_hashed) for name, sha256 in stored.frozen.pins.items()),
+        model_version=stored.frozen.model_version,
+        rules_version=stored.frozen.rules_version,
+        environment=stored.environment,
+        amend_reason=stored.amend_reason,
+        seed_source=stored.seed_source,
+        pin_roots=stored.pin_roots,
     )

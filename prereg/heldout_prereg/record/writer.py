@@ -14,13 +14,22 @@ from filelock import FileLock, Timeout
 
 from heldout_prereg.canonical import digest_of
 from heldout_prereg.errors import InputError, IntegrityError
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.plan.seeds import derive_seeds
 from heldout_prereg.record.diff import frozen_content
+from heldout_prereg.record.formats import FrozenContent, RegistrationFile, SealedVerdicts
 from heldout_prereg.record.history import Registration
 from heldout_prereg.record.ledger import FORMAT, Freeze, LogCheckpoint, Pilot, now
-from heldout_prereg.record.pins import MAX_COPIED_BYTES, RECORD_FOLDER, PinSet, PinWatch, hash_file, pinned_files
+from heldout_prereg.record.pins import (
+    MAX_COPIED_BYTES,
+    RECORD_FOLDER,
+    PinSet,
+    PinWatch,
+    hash_file,
+    pinned_files,
+)
 from heldout_prereg.record.reader import PENDING, REGISTRATION, RESULTS, Record, copy_path
-from heldout_prereg.plan.runs import Result, ResultLog, Run
-from heldout_prereg.plan.seeds import derive_seeds
+from heldout_prereg.record.results import ResultLog
 from heldout_prereg.spec.source import Source
 
 _LOCK = ".lock"
@@ -47,22 +56,22 @@ class RecordWriter(Record):
         _clear(folder)
         self._mark_killed_runs()
         _write(folder / PENDING, b"")
-        stored = {
-            "format": FORMAT,
-            "attempt": attempt,
-            "time": time,
-            "file": source.path.name.encode(errors="replace").decode(),
-            "amend_reason": amend_reason,
-            "digest": digest,
-            "frozen": frozen,
-            "pin_roots": list(pins.named),
-            "only_hashed": _copy_pins(pins, folder),
-            "environment": dict(environment),
-            "seed_source": "local",
-            "nonce": nonce,
-            "seeds": derive_seeds(round, digest, nonce, self.seen_seeds),
-        }
-        sha256 = _write_json(folder / REGISTRATION, stored)
+        stored = RegistrationFile(
+            format=FORMAT,
+            attempt=attempt,
+            time=time,
+            file=source.path.name.encode(errors="replace").decode(),
+            amend_reason=amend_reason,
+            digest=digest,
+            frozen=FrozenContent(**frozen),
+            pin_roots=tuple(pins.named),
+            only_hashed=tuple(_copy_pins(pins, folder)),
+            environment=dict(environment),
+            seed_source="local",
+            nonce=nonce,
+            seeds=derive_seeds(round, digest, nonce, self.seen_seeds),
+        )
+        sha256 = _write_json(folder / REGISTRATION, stored.model_dump())
         entry = Freeze(time=time, round=round.round, attempt=attempt, digest=digest, sha256=sha256)
         self.ledger.append(entry)
         (folder / PENDING).unlink()
@@ -74,16 +83,18 @@ class RecordWriter(Record):
         self.ledger.append(Pilot(round=round, pilot=number, seeds=seeds, sha256=sha256))
         self.seen_seeds.update(seeds)
 
-    def seal(self, registration: Registration, log: ResultLog, verdicts: dict[str, Any]) -> None:
+    def seal(self, registration: Registration, log: ResultLog, verdicts: SealedVerdicts) -> None:
         self._mark_killed_runs()
-        self.mark("seal", registration, log, verdicts=verdicts)
+        self.mark("seal", registration, log, verdicts=verdicts.model_dump(mode="json"))
 
     def mark(
         self, event: Literal["start", "stop", "seal"], registration: Registration, log: ResultLog, **more: Any
     ) -> None:
         log.journal.settle()
         where = {"round": registration.number, "attempt": registration.attempt}
-        self.ledger.append(LogCheckpoint(event=event, lines=log.journal.lines, head=log.journal.head, **where, **more))
+        self.ledger.append(
+            LogCheckpoint(event=event, lines=log.journal.lines, head=log.journal.head, **where, **more)
+        )
 
     def _mark_killed_runs(self) -> None:
         """Write each stop that a kill left out. Until then, no hash in the ledger covers those results."""
