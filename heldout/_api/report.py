@@ -6,12 +6,11 @@ from typing import get_args
 
 from heldout._api.rounds import StrPath, judge_attempt
 from heldout_prereg.errors import InputError
+from heldout_prereg.files import read_text
 from heldout_prereg.record.anchor import find_anchor
-from heldout_prereg.record.ledger import Pilot
-from heldout_prereg.record.matching import registration_of
 from heldout_prereg.record.reader import Record
-from heldout_prereg.spec.document import read_text
 from heldout_prereg.spec.source import Source, read_source
+from heldout_prereg.study import FrozenRound, Study
 from heldout_reports import Format, JudgedAttempt, ReportInput, render
 
 
@@ -20,22 +19,25 @@ def report(file: StrPath, format: Format = "md", *, template: StrPath | None = N
     if format not in get_args(Format):
         raise InputError(f"unknown format {format!r}; choose from {', '.join(get_args(Format))}")
     source = read_source(file)
-    record = Record(source.folder)
-    current = judge_attempt(record.attempt(registration_of(source, record)))
-    shown = report_input(source, record, current)
+    frozen = Study(source.folder).frozen_round(source)
+    shown = input_of(frozen, judge_attempt(frozen.attempt()))
     return write_report(source, shown, format, None if template is None else Path(template))
 
 
 def report_input(source: Source, record: Record, current: JudgedAttempt) -> ReportInput:
-    registration = current.attempt.registration
-    number = registration.number
+    return input_of(FrozenRound(Study(source.folder, record), source, current.attempt.registration), current)
+
+
+def input_of(frozen: FrozenRound, current: JudgedAttempt) -> ReportInput:
+    """All that the round's report shows. `current` is its attempt, judged."""
+    source = frozen.source
     return ReportInput(
         file_name=source.path.name.encode(errors="replace").decode(),
         current=current,
-        anchor=find_anchor(record.folder_of(registration), current.attempt),
-        earlier_attempts=[judge_attempt(record.attempt(each)) for each in record.attempts_of(number)[:-1]],
-        earlier_rounds=[judge_attempt(record.attempt(each)) for each in record.rounds_before(registration)],
-        pilots=len(record.ledger.of_type(Pilot, number)),
+        anchor=find_anchor(frozen.folder, current.attempt),
+        earlier_attempts=[judge_attempt(attempt) for attempt in frozen.other_attempts()],
+        earlier_rounds=[judge_attempt(attempt) for attempt in frozen.earlier_rounds()],
+        pilots=len(frozen.pilots()),
         notes=read_notes(source),
     )
 
