@@ -1,1 +1,1 @@
-"""Units, array tools, random draws and errors. Nothing here knows the network."""
+"""Units, array tools, random draws, errors, probes and the loading of users' code."""

@@ -1,6 +1,7 @@
 """Congestion controllers: one small interface, one module per algorithm."""
 
-from heldout_engine.controllers.base import Acks, Controller, Flows
+from heldout_engine.base.flow_state import Flows
+from heldout_engine.controllers.base import Acks, Controller
 from heldout_engine.controllers.choice import CONTROLLERS, ControllerChoice, choose_controller
 from heldout_engine.controllers.nscc import Nscc
 

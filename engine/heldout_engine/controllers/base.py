@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from heldout_engine.base.units import Array, Bools, Floats
+from heldout_engine.base.flow_state import Flows
+from heldout_engine.base.units import Bools, Floats
 from heldout_engine.model.network import Network
 
 
@@ -21,25 +22,6 @@ class Acks:
     max_window: Floats
     average_delay_us: Floats
     in_flight: Floats  # without the bytes that this ACK or NACK settles
-
-
-class Flows:
-    """The controller's state: `window` and what `Controller.state` declares, as arrays with one row per flow.
-
-    Change an array in place or assign to it; either way the engine keeps the result.
-    """
-
-    window: Floats
-
-    def __init__(self, arrays: dict[str, Array]) -> None:
-        vars(self).update(arrays)
-
-    def __getattr__(self, name: str) -> Array:
-        raise AttributeError(f"flows have no {name!r}; declare it in the controller's state()")
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if value is not self.__dict__.get(name, self):
-            getattr(self, name)[...] = value
 
 
 class Controller:

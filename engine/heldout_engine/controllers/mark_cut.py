@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from heldout_engine.base.flow_state import Flows
 from heldout_engine.base.units import Bools, Floats
-from heldout_engine.controllers.base import Acks, Flows
+from heldout_engine.controllers.base import Acks
 from heldout_engine.controllers.median import WideMedian
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from heldout_engine.base.errors import EngineError
+from heldout_engine.base import values
+from heldout_engine.base.flow_state import Flows
 from heldout_engine.base.units import Floats
-from heldout_engine.controllers.base import Acks, Flows
+from heldout_engine.controllers.base import Acks
 from heldout_engine.controllers.nscc import Nscc
 
 MAX_HISTORY = 1024
@@ -18,8 +19,7 @@ class Mnscc(Nscc):
     history = 4
 
     def state(self) -> dict[str, Any]:
-        if not 1 <= self.history <= MAX_HISTORY:
-            raise EngineError(f"history must lie between 1 and {MAX_HISTORY}, not {self.history}")
+        values.whole(self.history, 1, MAX_HISTORY, "history")
         # Newest first. Single precision halves the cost of sorting, and resolves a delay to a ten-millionth.
         return super().state() | {"delays": np.zeros(self.history, np.float32), "samples": 0}
 

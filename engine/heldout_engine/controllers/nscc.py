@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from heldout_engine.base.flow_state import Flows
 from heldout_engine.base.units import Bools, Floats, Ints
-from heldout_engine.controllers.base import Acks, Controller, Flows
+from heldout_engine.controllers.base import Acks, Controller
 from heldout_engine.model.network import Network
 
 # NSCC's gains are stated for 100 Gb/s and 12 µs, and scale with the network.
