@@ -6,12 +6,11 @@ import numpy as np
 
 from heldout_engine.base import values
 from heldout_engine.base.arrays import where
+from heldout_engine.base.probes import AckLog, Probe
 from heldout_engine.base.units import MICROSECOND, NEVER, Array, Bools, Floats
 from heldout_engine.model.metrics import Outcome
 from heldout_engine.scenario import Scenario
 from heldout_engine.simulation import Simulation
-from heldout_engine.transport.nic import Spans
-from heldout_engine.transport.windows import AckEvents
 
 
 @dataclass(frozen=True)
@@ -53,15 +52,11 @@ def trace(scenario: Scenario, seed: int, flow: int | None = None) -> FlowTrace:
     flow = slowest_flow(scenario, seed) if flow is None else values.whole(flow, 0, batch.flows - 1, "flow")
     steps: list[Array] = [np.empty((8, 0))]
 
-    def observe(events: AckEvents, spans: Spans, delay: Floats, ceiling: Floats) -> None:
-        own = where(events.flow == flow)
-        span, nack = events.span[own], events.nack[own]
-        windows = spans.window[span - 1], spans.window[span], ceiling[own]
-        steps.append(
-            np.stack([spans.start[span], *windows, delay[own], events.marked[own], nack, events.size[own]])
-        )
+    class Follower(Probe):
+        def on_acks(self, log: AckLog) -> None:
+            steps.append(np.stack(list(vars(log).values())[1:])[:, where(log.flow == flow)])
 
-    simulation.senders.windows.observer = observe
+    simulation.senders.windows._probes = [Follower()]
     simulation.run()
     time, window_before, window, ceiling, delay, marked, nack, size = np.concatenate(steps, axis=1)
     start, finish = int(simulation.schedule.start[flow]), int(simulation.schedule.finish[flow])
@@ -77,12 +72,12 @@ def trace(scenario: Scenario, seed: int, flow: int | None = None) -> FlowTrace:
         ecn_low=network.ecn_low,
         ecn_high=network.ecn_high,
         outcome=simulation.outcomes()[0],
-        time_us=time / MICROSECOND,
+        time_us=time,
         window_before=window_before,
         window=window,
         max_window=ceiling,
         delay_us=delay,
         marked=marked > 0,
         nack=nack > 0,
-        new_bytes=size * (1 - nack),
+        new_bytes=size,
     )

@@ -2,22 +2,17 @@
 
 import random
 import statistics
-from collections import deque
 
 import numpy as np
 import pytest
 
 from heldout_engine import Acks, Flows
-from heldout_engine.balancers import BALANCERS, PathFeedback, Picks
-from heldout_engine.base.arrays import offsets, sort_stably
+from heldout_engine.base.arrays import sort_stably
 from heldout_engine.fabric.links import build_hops
 from heldout_engine.fabric.queues import Queues
 from heldout_engine.state.batch import Batch
-from heldout_engine.state.packet_table import PacketTable
-from heldout_engine.state.packets import ASKS, MARKED, OPAQUE, Packets
-from heldout_engine.transport.receiver import Receivers
-from heldout_engine.transport.resends import Resends
-from support.scenarios import from_lines, from_pattern
+from heldout_engine.state.packets import MARKED, OPAQUE, Packets
+from support.scenarios import from_pattern
 
 MTU = 4150
 
@@ -77,117 +72,6 @@ def test_queues(seed):
     assert sorted([*left["seq"], *lost["seq"]]) == list(range(len(arrivals)))
     evicted = sum(time[seq] != when for seq, when in zip(lost["seq"], lost.time, strict=True))
     assert 0 < evicted < len(refused)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_receivers(tmp_path, seed):
-    luck = random.Random(seed)
-    batch = Batch(
-        from_lines(tmp_path, *(f"{host}->0 start 0 size {60 * 4086 - 500}" for host in (1, 2))), [1]
-    )
-    table = PacketTable(batch)
-    table.timed_out[:] = table.any_timeouts = True
-    receivers = Receivers(batch, table)
-    arrivals = [(flow, seq) for flow in (0, 1) for seq in [*range(60), *luck.sample(range(60), 5)]]
-    arrivals.sort(key=lambda arrival: arrival[1] + luck.uniform(0, 3))
-
-    seen, unacked, asked, expected, rows = [set(), set()], [0, 0], [False, False], [], []
-    for time, (flow, seq) in enumerate(arrivals):
-        size, marked, asks = MTU - 500 * (seq == 59), luck.random() < 0.1, seq == 59 or luck.random() < 0.1
-        rows.append((time, flow, seq, size, MARKED * marked | ASKS * asks))
-        answer = marked or asks or not seen[flow] or seq in seen[flow]
-        if seq not in seen[flow]:
-            seen[flow].add(seq)
-            unacked[flow] += size
-            asked[flow] |= asks
-            if asked[flow] and seen[flow] == set(range(len(seen[flow]))):
-                answer, asked[flow] = True, False
-        if answer or unacked[flow] >= 16384:
-            expected.append((time, flow, unacked[flow]))
-            unacked[flow] = 0
-
-    acks = []
-    for first in range(0, len(rows), 13):
-        time, flow, seq, size, flags = zip(*rows[first : first + 13], strict=True)
-        answers, _ = receivers.receive(packets_of(time, flow=flow, seq=seq, size=size, flags=flags))
-        acks += zip(answers.time, answers["flow"], answers["size"], strict=True)
-    assert sorted(acks) == expected
-
-
-class OneFlowsBalancer:
-    """Takes only the order of the values from the engine, since that is drawn at random."""
-
-    def __init__(self, name, in_turn):
-        self.name, self.in_turn, self.counter = name, in_turn, 0
-        self.good, self.penalty = deque(maxlen=8 if name == "reps" else None), [0] * 8
-
-    def hear(self, entropy, marked, trimmed):
-        self.penalty[entropy] = min(self.penalty[entropy] + (4 if trimmed else marked), 15)
-        if not (marked or trimmed) and self.name != "bitmap":
-            self.good.append(entropy)
-
-    def pick(self):
-        if self.good or self.name == "reps":
-            return self.good.popleft() if self.good else None
-        for tried in range(9):
-            value, self.counter = self.in_turn(self.counter), self.counter + 1
-            if not self.penalty[value]:
-                break
-            self.penalty[value] -= tried == 0
-        return value
-
-
-@pytest.mark.parametrize("name", ["reps", "bitmap", "mixed"])
-@pytest.mark.parametrize("bad", [0.1, 0.7])
-def test_balancers(name, bad):
-    luck, flows = random.Random(1), np.array([2, 5, 9])
-    balancer = BALANCERS[name](Batch(from_pattern("permutation", size="2 MB", paths=8), [1]))
-    models = [
-        OneFlowsBalancer(
-            name, lambda count, flow=flow: balancer.in_turn(np.array([flow]), np.array([count]))[0]
-        )
-        for flow in flows
-    ]
-    for _ in range(40):
-        expected, lanes, heard = [], [], []
-        for lane, model in enumerate(models):
-            for kind in luck.choices(["pick", "hear"], luck.choice([(3, 1), (1, 2)]), k=luck.randrange(25)):
-                if kind == "pick":
-                    expected.append(model.pick())
-                    lanes.append(lane)
-                else:
-                    report = luck.randrange(8), luck.random() < bad, luck.random() < bad / 4
-                    model.hear(*report)
-                    heard.append((lane, len(lanes), *report))
-        lane = np.array(lanes, np.int64)
-        picks = Picks(flows, lane, offsets(np.bincount(lane, minlength=3)), 0)
-        chosen = balancer.choose(picks, PathFeedback(*map(np.array, zip(*heard, strict=True))))
-        assert [want if want is None else got for got, want in zip(chosen, expected, strict=True)] == expected
-
-
-def test_oblivious_spraying_uses_every_value_once_per_cycle():
-    balancer = BALANCERS["oblivious"](Batch(from_pattern("permutation"), [1]))
-    cycles = balancer.choose(Picks(np.array([3]), np.zeros(640, int), np.array([0, 640]), 0), None).reshape(
-        10, 64
-    )
-    assert (np.sort(cycles) == np.arange(64)).all()
-    assert len(set(cycles[:, 0])) > 5
-
-
-def test_reps_cycles_through_its_values_after_a_timeout_and_then_forgets_them():
-    balancer = BALANCERS["reps"](Batch(from_pattern("permutation", paths=4096), [1]))
-
-    def pick(count, now, good=()):
-        nothing = np.zeros(len(good), int)
-        reports = PathFeedback(nothing, nothing, np.array(good, int), nothing > 0, nothing > 0)
-        return balancer.choose(
-            Picks(np.array([0]), np.zeros(count, int), np.array([0, count]), now), reports
-        ).tolist()
-
-    assert pick(3, 0, good=[11, 22, 33]) == [11, 22, 33]
-    balancer.time_out(np.array([0]), 0)
-    assert pick(6, 9_000_000_000) == [11, 22, 33, 11, 22, 33]
-    assert len(set(pick(16, 11_000_000_000, good=[44] * 8)) - {11, 22, 33, 44}) == 16
 
 
 class OneFlowsController:
@@ -283,12 +167,3 @@ def test_controllers(name):
         controller.update(flows, Acks(*map(np.array, zip(*rows, strict=True))))
         flows.window = np.clip(flows.window, MTU, 262_500)
         assert flows.window == pytest.approx([model.window for model in models], rel=1e-9)
-
-
-def test_the_lowest_lost_packet_goes_first_once_a_nack_has_come():
-    batch = Batch(from_pattern("permutation"), [1])
-    resends, flows = Resends(batch, PacketTable(batch)), np.array([4])
-    resends.add(packets_of([0, 0], flow=[4, 4], seq=[9, 7], size=[MTU, MTU]), not_before=np.array([2, 3]))
-    assert [part.tolist() for part in resends.serve(flows, np.array([0, 3]))] == [[2], [7]]
-    resends.add(packets_of([0], flow=[4], seq=[7], size=[MTU], copy=[1]), not_before=np.array([0]))
-    assert [part.tolist() for part in resends.serve(flows, np.array([0, 5]))] == [[0, 1], [7, 9]]

@@ -1,8 +1,17 @@
 """Congestion controllers: one small interface, one module per algorithm."""
 
 from heldout_engine.base.flow_state import Flows
-from heldout_engine.controllers.base import Acks, Controller
+from heldout_engine.controllers.base import Acks, Controller, Timeouts
 from heldout_engine.controllers.choice import CONTROLLERS, ControllerChoice, choose_controller
 from heldout_engine.controllers.nscc import Nscc
 
-__all__ = ["CONTROLLERS", "Acks", "Controller", "ControllerChoice", "Flows", "Nscc", "choose_controller"]
+__all__ = [
+    "CONTROLLERS",
+    "Acks",
+    "Controller",
+    "ControllerChoice",
+    "Flows",
+    "Nscc",
+    "Timeouts",
+    "choose_controller",
+]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from heldout_engine.base import values
+from heldout_engine.base.errors import EngineError
 from heldout_engine.base.flow_state import Flows
 from heldout_engine.base.units import Floats
 from heldout_engine.controllers.base import Acks
@@ -19,7 +19,10 @@ class Mnscc(Nscc):
     history = 4
 
     def state(self) -> dict[str, Any]:
-        values.whole(self.history, 1, MAX_HISTORY, "history")
+        if self.history not in range(1, MAX_HISTORY + 1):
+            raise EngineError(
+                f"history must be a whole number between 1 and {MAX_HISTORY}, not {self.history}"
+            )
         # Newest first. Single precision halves the cost of sorting, and resolves a delay to a ten-millionth.
         return super().state() | {"delays": np.zeros(self.history, np.float32), "samples": 0}
 

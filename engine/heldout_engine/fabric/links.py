@@ -38,16 +38,17 @@ def build_hops(batch: Batch) -> list[Hop]:
     topology, tiers = batch.topology, batch.topology.tiers
     hosts = (1, topology.rack_size, topology.pod_size)
     ports = (1, tiers[0].uplinks, topology.pod_switches * tiers[1].uplinks)
+    degraded_links = np.array([scenario.settings.degraded_links for scenario in batch.scenarios])
 
     def hop(name: str, level: int, upward: bool) -> Hop:
         """A hop over the links below the switches of tier `level`."""
         port = np.arange(topology.hosts // hosts[level] * ports[level])
-        degraded = batch.settings.degraded_links * tiers[level].bundle
+        degraded = degraded_links[:, None] * tiers[level].bundle
         if len(tiers) == 2:
             slow = (port % ports[level] < degraded) & (level == 1)
         else:
             slow = (port < degraded) & (name == "core_down")
-        share = np.tile(np.where(slow, DEGRADED_SHARE, 1.0), batch.runs)
+        share = np.where(slow, DEGRADED_SHARE, 1.0).ravel()
         reached = level if upward else level - 1
         delay = tiers[level].link_latency + (tiers[reached].switch_latency if reached >= 0 else 0)
         stated = tiers[level - 1].queue_up if upward else tiers[level].queue_down

@@ -17,11 +17,11 @@ class Router:
     def __init__(self, batch: Batch, hops: list[Hop]) -> None:
         self._topology = topology = batch.topology
         self._keys = batch.keys(Purpose.ROUTE)
-        self._pods = np.stack([batch.source, batch.destination]) // topology.pod_size % topology.pods
-        matrix = batch.matrices[0]
-        self._working = (
-            working_links(matrix, topology).reshape(topology.pods, -1) if matrix.failures else None
-        )
+        self._pods = np.stack([batch.source, batch.destination]) // topology.pod_size
+        self._working = None  # axes: pod of the batch, link to the core
+        if any(matrix.failures for matrix in batch.matrices):
+            working = [working_links(matrix, topology) for matrix in batch.matrices]
+            self._working = np.stack(working).reshape(batch.runs * topology.pods, -1)
 
         # A flow's blank packet holds the first port of each group on its way; routing adds the choice.
         self._blanks = blanks = Packets(np.zeros(batch.flows, np.int64), np.zeros(batch.flows, OPAQUE))

@@ -1,6 +1,9 @@
 """The switches: passes packets through the queues of each hop in turn."""
 
+from collections.abc import Sequence
+
 from heldout_engine.base.draws import Purpose, draw
+from heldout_engine.base.probes import Probe
 from heldout_engine.fabric.control_traffic import ControlTraffic
 from heldout_engine.fabric.links import Hop
 from heldout_engine.fabric.queues import Queues
@@ -13,7 +16,9 @@ _BYPASS = {"rack_up": int(SAME_RACK), "pod_up": int(SAME_POD)}
 class Fabric:
     """No packet returns to an earlier hop, so settling the hops in order settles any length of time."""
 
-    def __init__(self, batch: Batch, hops: list[Hop], load: ControlTraffic) -> None:
+    def __init__(
+        self, batch: Batch, hops: list[Hop], load: ControlTraffic, probes: Sequence[Probe] = ()
+    ) -> None:
         keys = batch.keys(Purpose.QUEUE)
         self._header_keys = batch.keys(Purpose.HEADER)
         self._load, self._trimming = load, batch.settings.trimming

@@ -1,27 +1,53 @@
-"""Many runs as one simulation of disjoint fabrics: hosts and flows are numbered on from run to run."""
+"""Many runs as one simulation of disjoint fabrics: hosts and flows are numbered on from run to run.
 
-from collections.abc import Sequence
+A step costs a fixed number of NumPy calls however many packets it moves, so runs that share their steps share
+that cost. They need not be of one scenario: `sharing_key` says which may go together.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import fields
+from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 
 from heldout_engine.base.arrays import offsets
 from heldout_engine.base.draws import Purpose, draw, seed_key
 from heldout_engine.base.units import MTU, Array, Keys
+from heldout_engine.model.matrix import NO_TRIGGER, Matrix
 from heldout_engine.scenario import Scenario
 
+Value = TypeVar("Value")
+
 ELEPHANT_PACKETS = 2**31 - 1
+# The settings that are read run by run. All others must be the same throughout a batch.
+_PER_RUN = {"degraded_links", "link_faults"}
+
+
+def sharing_key(scenario: Scenario) -> Hashable:
+    """Scenarios with equal keys can run in one batch, and each run's result stays the same bit for bit."""
+    settings, traffic = scenario.settings, scenario.traffic
+    common = tuple(getattr(settings, field.name) for field in fields(settings) if field.name not in _PER_RUN)
+    # A trigger at a receiver, which only a matrix file can set, halves the length of a step.
+    short_steps = isinstance(traffic, Matrix) and bool((traffic.fires_when_received != NO_TRIGGER).any())
+    return common, scenario.topology, scenario.network, short_steps
 
 
 class Batch:
     """What never changes in a simulation. Arrays have one entry per flow."""
 
-    def __init__(self, scenario: Scenario, seeds: Sequence[int]) -> None:
-        self.settings, self.topology, self.network = scenario.settings, scenario.topology, scenario.network
-        self.matrices = [scenario.matrix(seed) for seed in seeds]
+    def __init__(self, scenario: Scenario | Sequence[Scenario], seeds: Sequence[int]) -> None:
+        """`scenario` is that of all seeds, or there is one for each."""
+        self.scenarios = [scenario] * len(seeds) if isinstance(scenario, Scenario) else list(scenario)
+        first, *others = {id(each): each for each in self.scenarios}.values()
+        if any(sharing_key(other) != sharing_key(first) for other in others):
+            raise ValueError("these scenarios cannot share a batch")
+        self.settings, self.topology, self.network = first.settings, first.topology, first.network
+        self.matrices = [each.matrix(seed) for each, seed in zip(self.scenarios, seeds, strict=True)]
         self.runs = len(seeds)
         self.hosts = self.runs * self.topology.hosts
         counts = np.array([len(matrix) for matrix in self.matrices])
-        self.run_bounds = offsets(counts)
+        self.run_bounds = offsets(counts)  # each run's first flow, and last of all the number of flows
         self.flows = int(self.run_bounds[-1])
 
         self.run = np.repeat(np.arange(self.runs), counts)
@@ -38,8 +64,18 @@ class Batch:
         self._keys = draw(run_keys[self.run], np.arange(self.flows) - self.run_bounds[self.run])
 
     def column(self, name: str) -> Array:
+        """One array of the runs' matrices, end to end."""
         return np.concatenate([getattr(matrix, name) for matrix in self.matrices])
 
     def keys(self, purpose: Purpose) -> Keys:
         """Each flow's key for draws of one purpose. It does not depend on the run's place in the batch."""
         return draw(self._keys, purpose)
+
+    def stretches(self, of: Callable[[Scenario], Value]) -> list[tuple[Value, slice]]:
+        """For each row of runs whose scenarios give one value, such as a controller: it, and their flows."""
+        found, first = [], 0
+        for value, runs in groupby(self.scenarios, of):
+            end = first + len(list(runs))
+            found.append((value, slice(int(self.run_bounds[first]), int(self.run_bounds[end]))))
+            first = end
+        return found

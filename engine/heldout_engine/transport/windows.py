@@ -1,116 +1,258 @@
-"""Runs the controller over a step's ACKs and NACKs, rank by rank, with the sends that each one allows."""
+"""Runs the congestion controllers over one step's ACKs and NACKs.
 
-from collections.abc import Callable
+A flow must see its feedback in order: each ACK moves the window, the new window lets some packets go, and
+those count as in flight at the next ACK. That cannot be one array operation. But flows do not depend on each
+other, so the loop goes over *ranks*: every flow's first ACK of the step, then every second one, and so on.
+
+    flow A has ACKs a1 a2 a3, B has b1, and C has c1 c2
+    rank 0: update([A, C, B], [a1, c1, b1])
+    rank 1: update([A, C],    [a2, c2])
+    rank 2: update([A],       [a3])
+
+Six ACKs take three calls, and so would six thousand if no flow had more than three. The flows with the most
+ACKs come first, so that those of a rank are a slice of the state, which the controller changes in place.
+
+The delay figures that all controllers share (base RTT, delay, average delay) are kept here too.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from heldout_engine.base.arrays import Ranks, group_bounds, where
 from heldout_engine.base.errors import EngineError
-from heldout_engine.base.units import MICROSECOND, MTU, Array, Bools, Floats, Ints
-from heldout_engine.controllers import Acks, ControllerChoice, Flows
+from heldout_engine.base.flow_state import Flows, FlowState
+from heldout_engine.base.probes import AckLog, Probe
+from heldout_engine.base.units import MICROSECOND, Array, Bools, Floats, Ints
+from heldout_engine.controllers import Acks, ControllerChoice, Timeouts
 from heldout_engine.model.network import WINDOW_BDPS
 from heldout_engine.state.batch import Batch
 from heldout_engine.transport.nic import PACKET, ActiveFlows, Spans
 
-DELAY_WEIGHT = 0.0125
+DELAY_WEIGHT = 0.0125  # of each sample in the average delay
+_RTT_BITS = 36  # 69 ms: beyond the longest network RTT
 
 
 @dataclass(slots=True)
 class AckEvents:
-    """A step's ACKs and NACKs, lane by lane and in time order."""
+    """A step's ACKs and NACKs, flow by flow and in time order."""
 
     flow: Ints
-    span: Ints  # the span that each one opens
+    span: Ints  # that each one opens: the time until the flow's next, in which its window stays the same
     size: Ints  # bytes that it takes out of flight
     rtt: Ints  # ps
     timed: Bools  # the RTT is that of a known transmission
     nack: Bools
     marked: Bools
+    missing: Array | None = None  # packets that the receiver lacked below its highest
+    last_hop: Bools | None = None  # a NACK from the port to the receiver
 
 
-def _read_only(array: Array) -> Array:
-    view = array.view()
-    view.flags.writeable = False
-    return view
+@dataclass(slots=True)
+class _Signals:
+    """What is known of each ACK or NACK before any controller runs, in rank order."""
+
+    span: Ints
+    start: Floats  # of its span, in ps
+    until: Floats
+    size: Floats
+    lost: Floats
+    delay: Floats  # µs
+    untimed: Bools  # the average will stand in for its delay
+    ceiling: Floats  # the largest window allowed
+    memory: Floats  # average delay = memory * average delay + sample
+    sample: Floats
+    shown: list[Array]  # the first fields of `Acks`, read only
+    column: Callable[[str], Array]  # the other facts of `Acks`, by name
+
+
+class _Control:
+    """One controller, and the state of the neighbouring flows that it serves."""
+
+    def __init__(self, batch: Batch, choice: ControllerChoice, flows: slice, window: Floats) -> None:
+        self.choice, self.flows = choice, flows
+        self.controller, first = choice.create(batch.network)
+        self.state = FlowState(first, flows.stop - flows.start, guarded=choice.code is not None)
+        self.state.columns["window"] = window[flows]
+
+    def refuse_nan(self, windows: Floats) -> None:
+        if np.isnan(windows.sum()):
+            raise EngineError(f"{self.choice.kind.__name__} set a window to NaN", ("controller",))
 
 
 class Windows:
-    """Each flow's window, the controller's other state, and the delay figures that all controllers share."""
+    """Each flow's window, its controller's other state, and its delay figures."""
 
-    def __init__(self, batch: Batch, choice: ControllerChoice) -> None:
-        self._choice, self._network = choice, batch.network
-        self._controller, first = choice.create(batch.network)
-        self._state = {name: np.repeat(value[None], batch.flows, axis=0) for name, value in first.items()}
-        self.window: Floats = self._state["window"]
-        self.base_rtt = np.full(batch.flows, round(batch.network.rtt_us * MICROSECOND))
-        self._average_delay = np.zeros(batch.flows)
-        # Called after each step, with each event's delay and maximum window.
-        self.observer: Callable[[AckEvents, Spans, Floats, Floats], None] | None = None
+    def __init__(self, batch: Batch, choice: object = None, probes: Sequence[Probe] = ()) -> None:
+        self._batch, self._network = batch, batch.network
+        self._probes = [probe for probe in probes if probe.wants_acks]
+        self.window = np.full(batch.flows, float(batch.network.initial_window))
+        self.base_rtt = np.full(batch.flows, round(batch.network.rtt_us * MICROSECOND))  # ps
+        self._average_delay = np.zeros(batch.flows)  # µs
+        stretches = batch.stretches(lambda scenario: scenario.controller)
+        self._controls = [_Control(batch, choice, flows, self.window) for choice, flows in stretches]
+        self._bounds = np.array([*(flows.start for _, flows in stretches), batch.flows])
 
-    def apply(self, events: AckEvents, spans: Spans, lanes: ActiveFlows, flows: Ints) -> None:
-        """Fill in the window and the burst of each event's span."""
-        ranks = Ranks.of(spans.bounds[:-1] - np.arange(len(flows)), spans.bounds[1:] - spans.bounds[:-1] - 1)
-        order, flows, lanes = ranks.order, flows[ranks.groups], lanes[ranks.groups]
-        span, nack, marked = events.span[order], events.nack[order], events.marked[order]
-        start, until, size = spans.start[span], spans.until[span], events.size[order].astype(float)
-        time, lost = start / MICROSECOND, size * nack
-        new = size - lost
+    def apply(self, events: AckEvents, spans: Spans, senders: ActiveFlows, flows: Ints) -> None:
+        """Fill in, for the span that each event opens, the window and the burst of packets that it allows.
 
-        base = self._lower_base_rtt(events)[order]
-        untimed = ~events.timed[order]
-        delay = (events.rtt[order] - base) / MICROSECOND
-        base_us = base / MICROSECOND
-        ceiling = np.maximum(base_us * (WINDOW_BDPS * self._network.bytes_per_us), MTU)
-        sample = delay.copy()
-        unexplained = where((delay > self._network.target_delay_us) & ~marked)
-        sample[unexplained] = 0.25 * base_us[unexplained]
-        trimmed = where(nack)
-        sample[trimmed], delay[trimmed] = self._network.rtt_us, 0
-        weight = DELAY_WEIGHT * ~untimed
-        sample *= weight
-        memory = 1 - weight
+        `flows` are the step's active ones in ascending order, and `senders` their state before any event.
+        """
+        base_rtt = self._lower_base_rtt(events)
+        # Each flow has one span more than it has events.
+        first_event = spans.bounds - np.arange(len(spans.bounds))
+        counts = first_event[1:] - first_event[:-1]
+        for control, own in self._by_controller(flows):
+            if first_event[own.start] == first_event[own.stop]:
+                continue
+            ranks = Ranks.of(first_event[own], counts[own])
+            signals = self._signals(events, spans, base_rtt, ranks.order)
+            hearing = ranks.groups + own.start
+            self._run_ranks(control, ranks, signals, spans, senders[hearing], flows[hearing])
+            if self._probes:
+                self._report(events, spans, signals, ranks.order)
 
-        state = {name: column.take(flows, axis=0) for name, column in self._state.items()}
-        averages = self._average_delay[flows]
-        window, begin, sent = np.empty((3, len(order)))
-        shown = [_read_only(column) for column in (time, new, lost, nack, marked, delay, base_us, ceiling)]
-        shown_flows, present = (_read_only(averages), _read_only(lanes.in_flight)), None
-        with self._choice.blamed():
-            for rows, rank in ranks.steps:
-                if rows != present:
-                    present, here, average = rows, lanes[rows], averages[rows]
-                    current = Flows({name: column[rows] for name, column in state.items()})
-                    of_flows = [column[rows] for column in shown_flows]
-                average *= memory[rank]
-                average += sample[rank]
-                np.putmask(delay[rank], untimed[rank], average)
-                here.in_flight -= size[rank]
-                here.backlog += lost[rank]
-                acks = Acks(*[column[rank] for column in shown], *of_flows)
-                self._controller.update(current, acks)
-                np.maximum(current.window, PACKET, out=current.window)
-                window[rank] = np.minimum(current.window, ceiling[rank], out=current.window)
-                begin[rank], sent[rank] = here.burst(current.window, start[rank], until[rank])
-        if np.isnan(window.sum()):
-            raise EngineError(f"{self._choice.kind.__name__} set a window to NaN", ("controller",))
+    def time_out(self, flows: Ints, lost_bytes: Floats, now: int) -> Floats:
+        """Tell the controllers that so many bytes of these flows, in ascending order, have timed out.
 
-        for name, column in state.items():
-            self._state[name][flows] = column
-        self._average_delay[flows] = averages
-        spans.window[span], spans.begin[span], spans.sent[span] = window, begin, sent
-        if self.observer:
-            by_lane = np.argsort(order)
-            self.observer(events, spans, delay[by_lane], ceiling[by_lane])
+        Returns the flows' new windows.
+        """
+        for control, own in self._by_controller(flows):
+            rows, base_us = flows[own] - control.flows.start, self.base_rtt[flows[own]] / MICROSECOND
+            state = control.state.take(rows)
+            # Until its first ACK, a flow may keep an initial window that is above the usual ceiling.
+            ceiling = np.maximum(self._ceiling(base_us), state["window"])
+            facts = np.full(len(rows), now / MICROSECOND), lost_bytes[own], base_us
+            with control.choice.blamed():
+                control.controller.on_timeout(Flows(state), Timeouts(*map(_read_only, facts)))
+            state["window"] = np.minimum(np.maximum(state["window"], PACKET), ceiling)
+            control.refuse_nan(state["window"])
+            control.state.put(rows, state)
+        return self.window[flows]
+
+    def _by_controller(self, flows: Ints) -> list[tuple[_Control, slice]]:
+        """The controllers of these ascending flows, each with its part of them."""
+        cuts = flows.searchsorted(self._bounds).tolist()
+        parts = zip(self._controls, cuts, cuts[1:], strict=False)
+        return [(control, slice(first, end)) for control, first, end in parts if first < end]
+
+    def _ceiling(self, base_rtt_us: Floats) -> Floats:
+        ceiling: Floats = np.maximum(base_rtt_us * (WINDOW_BDPS * self._network.bytes_per_us), PACKET)
+        return ceiling
 
     def _lower_base_rtt(self, events: AckEvents) -> Ints:
-        """The base RTT after each event: a running minimum within the flow."""
+        """The base RTT after each event: the least RTT of its flow so far."""
         base = self.base_rtt[events.flow]
         lower = where(events.timed & (events.rtt < base))
         if lower.size:
             base[lower] = events.rtt[lower]
-            apart = events.flow << 36  # 69 ms: beyond the longest network RTT
+            # One running minimum serves all flows, if each is first moved far below the one before it.
+            apart = events.flow << _RTT_BITS
             base = np.minimum.accumulate(base - apart) + apart
             last = group_bounds(events.flow)[1:] - 1
             self.base_rtt[events.flow[last]] = base[last]
         return base
+
+    def _signals(self, events: AckEvents, spans: Spans, base_rtt: Ints, order: Ints) -> _Signals:
+        """Work out at once all that does not depend on a window, for the events listed in `order`."""
+        span, nack, marked = events.span[order], events.nack[order], events.marked[order]
+        start, size = spans.start[span], events.size[order].astype(float)
+        lost, timed, base = size * nack, events.timed[order], base_rtt[order]
+        delay, base_us = (events.rtt[order] - base) / MICROSECOND, base / MICROSECOND
+        ceiling = self._ceiling(base_us)
+
+        # NSCC's rules for the average. A long delay without a mark is put down to a single slow path, and
+        # counts as a quarter of the base RTT. A NACK counts as a full queue, which is one network RTT.
+        sample = np.where((delay > self._network.target_delay_us) & ~marked, 0.25 * base_us, delay)
+        trimmed = where(nack)
+        sample[trimmed], delay[trimmed] = self._network.rtt_us, 0
+        weight = DELAY_WEIGHT * timed
+        sample *= weight
+
+        shown = (start / MICROSECOND, size - lost, lost, nack, marked, delay, base_us, ceiling)
+        return _Signals(
+            *(span, start, spans.until[span], size, lost, delay, ~timed, ceiling, 1 - weight, sample),
+            shown=[_read_only(column) for column in shown],
+            column=_once(lambda name: _read_only(self._fact(name, events)[order])),
+        )
+
+    def _fact(self, name: str, events: AckEvents) -> Array:
+        """One of the facts of `Acks` that are worked out only on request."""
+        assert events.missing is not None and events.last_hop is not None
+        if name == "missing":
+            return events.missing.astype(np.int64) * ~events.nack
+        if name == "last_hop":
+            return events.last_hop
+        topology, flow = self._batch.topology, events.flow
+        source, destination = self._batch.source[flow], self._batch.destination[flow]
+        leaves_rack = source // topology.rack_size != destination // topology.rack_size
+        leaves_pod = source // topology.pod_size != destination // topology.pod_size
+        hops: Ints = 1 + 2 * leaves_rack + 2 * leaves_pod
+        return hops
+
+    def _run_ranks(
+        self,
+        control: _Control,
+        ranks: Ranks,
+        signals: _Signals,
+        spans: Spans,
+        senders: ActiveFlows,
+        flows: Ints,
+    ) -> None:
+        """The loop at the top of this file. `senders` and `flows` are in the order of `ranks.groups`."""
+        rows = flows - control.flows.start
+        state, averages = control.state.take(rows), self._average_delay[flows]
+        shown_averages, shown_in_flight = _read_only(averages), _read_only(senders.in_flight)
+        window, begin, sent = np.empty((3, len(signals.span)))
+        any_untimed, any_lost = np.count_nonzero(signals.untimed), np.count_nonzero(signals.lost)
+        present = None
+        with control.choice.blamed():
+            for taking_part, rank in ranks.steps:
+                if taking_part != present:  # some flows have run out of events
+                    present, here, average = taking_part, senders[taking_part], averages[taking_part]
+                    current = Flows({name: column[taking_part] for name, column in state.items()})
+                    of_flows = shown_averages[taking_part], shown_in_flight[taking_part]
+
+                # 1. Book the event.
+                average *= signals.memory[rank]
+                average += signals.sample[rank]
+                if any_untimed:
+                    np.putmask(signals.delay[rank], signals.untimed[rank], average)
+                here.in_flight -= signals.size[rank]
+                if any_lost:
+                    here.backlog += signals.lost[rank]
+
+                # 2. Let the controller answer it, and hold the window between its bounds.
+                shown = [column[rank] for column in signals.shown]
+                control.controller.update(current, Acks(*shown, *of_flows, signals.column, rank))  # type: ignore[call-arg, arg-type]
+                np.maximum(current.window, PACKET, out=current.window)
+                window[rank] = np.minimum(current.window, signals.ceiling[rank], out=current.window)
+
+                # 3. Send what the new window allows before the flow's next event.
+                begin[rank], sent[rank] = here.burst(current.window, signals.start[rank], signals.until[rank])
+        control.refuse_nan(window)
+
+        control.state.put(rows, state)
+        self._average_delay[flows] = averages
+        spans.window[signals.span], spans.begin[signals.span], spans.sent[signals.span] = window, begin, sent
+
+    def _report(self, events: AckEvents, spans: Spans, signals: _Signals, order: Ints) -> None:
+        by_flow = np.argsort(order)
+        span = signals.span[by_flow]
+        time, new, _, nack, marked, delay, _, ceiling = (column[by_flow] for column in signals.shown)
+        windows = spans.window[span - 1], spans.window[span], ceiling
+        log = AckLog(events.flow[order[by_flow]], time, *windows, delay, marked, nack, new)
+        for probe in self._probes:
+            probe.on_acks(log)
+
+
+def _once(make: Callable[[str], Array]) -> Callable[[str], Array]:
+    made: dict[str, Array] = {}
+    return lambda name: made[name] if name in made else made.setdefault(name, make(name))
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.setflags(write=False)
+    return view
