@@ -8,16 +8,16 @@ Prints the tables of docs/statistics.md.
 import argparse
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from heldout_prereg.spec.schema import Criterion
+from heldout_validation.judging.methods import method_for
 from heldout_validation.judging.planning import PowerModel
 from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
-from heldout_validation.judging.verdict import failure
 from heldout_validation.statistics.differences import Floats
+from heldout_validation.statistics.power import fewest_seeds, t_power
 
 Noise = Callable[[np.random.Generator, int], Floats]
 
@@ -50,22 +50,22 @@ def draw(generator: np.random.Generator, rule: Rule, percent: float, noise: str,
 
 def pass_rate(kind: str, test: str, noise: str, n: int, studies: int) -> str:
     rule, generator = rule_for(kind, test), np.random.default_rng(n)
-    if n < rule.fewest_pairs:
+    if n < method_for(rule).fewest_pairs:
         return "refused"
     samples = (draw(generator, rule, ON_THE_MARGIN[kind], noise, n) for _ in range(studies))
-    return f"{np.mean([failure(sample) is None for sample in samples]):.1%}"
+    return f"{np.mean([method_for(rule).assess(sample).failure is None for sample in samples]):.1%}"
 
 
 def pilot_row(scenarios: int, design_seeds: int, pilots: int) -> list[object]:
     """Pilots of a true change of -4.25% against `improves_by: 2%`, for which one scenario needs 20 seeds."""
     rule, generator, percent = rule_for("improves_by", "t"), np.random.default_rng(design_seeds), -4.25
-    outlooks = [
-        PowerModel.of([draw(generator, rule, percent, "normal", design_seeds) for _ in range(scenarios)], 0)
+    models = [
+        PowerModel([draw(generator, rule, percent, "normal", design_seeds) for _ in range(scenarios)], 0)
         for _ in range(pilots)
     ]
     standardised_margins = np.full((1, scenarios), (math.log(0.98) - math.log1p(percent / 100)) / SPREAD)
-    needed = replace(outlooks[0], standardised_margins=standardised_margins).seeds_needed() or math.inf
-    ranges = [outlook.seed_range() for outlook in outlooks]
+    needed = fewest_seeds(lambda n: t_power(standardised_margins, np.array(n), 0.05).prod(), 2) or math.inf
+    ranges = [model.seed_range() for model in models]
     low, likely, high = np.array([[n or math.inf for n in (r.low, r.likely, r.high)] for r in ranges]).T
     first, last = np.quantile(likely, [0.1, 0.9], method="nearest")
     single = f"{first:,.0f} to {last:,.0f}".replace("inf", "no count")

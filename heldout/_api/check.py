@@ -12,7 +12,7 @@ from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import Source, read_source
 from heldout_reports import criterion_sentence
 from heldout_validation.execution import probe_seeds
-from heldout_validation.judging import RULES_VERSION, check_criteria
+from heldout_validation.judging import RULES_VERSION, TESTS, check_criteria
 from heldout_validation.runners import make_runner, settings_schemas
 
 
@@ -60,6 +60,7 @@ def schema() -> dict[str, Any]:
     runner = result["properties"]["runner"]
     runner.pop("additionalProperties")
     runner["oneOf"] = list(settings_schemas().values())
+    result["$defs"]["Criterion"]["properties"]["test"]["enum"] = list(TESTS)
     result["title"] = "heldout hypothesis file"
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **result}
 

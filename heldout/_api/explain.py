@@ -19,13 +19,15 @@ from heldout_prereg.record.matching import check_design_seeds, registration_of
 from heldout_prereg.record.reader import Record
 from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.source import Source
+from heldout_reports.formats.explain import trace_files
 from heldout_reports.numbers import apart
-from heldout_reports.sections.explain import flow_sentences, trace_files
+from heldout_reports.sections.explain import flow_sentences
 from heldout_reports.sections.sentences import with_unit
 from heldout_validation.execution import execute
 from heldout_validation.explain import Subject, flow_figures
 from heldout_validation.runners import Runner, make_runner
 from heldout_validation.runners.engine import checked_scenario, flow_result
+from heldout_validation.runners.traits import traits_of
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]{0,39}")
 
@@ -75,7 +77,7 @@ def explain(
     """
     source = load(file)
     subject, record = _subject(source, scenario, arm, hypothesis), Record(source.folder)
-    if source.round.runner["kind"] == "external":
+    if not traits_of(source.round).witnessed:
         raise source.error(("runner",), "these runs are made elsewhere, so heldout cannot repeat them")
     pair = _held_out(source, record, subject, seed) or _design(
         source, record, subject, seed, jobs, on_progress
@@ -162,7 +164,7 @@ def _design(
 
 
 def _is_traced(source: Source) -> bool:
-    return source.round.runner["kind"] == "engine"
+    return traits_of(source.round).traceable
 
 
 def _runs(source: Source, subject: Subject, plan: Sequence[Run], seed: int | None) -> dict[str, Run]:

@@ -23,7 +23,7 @@ def pilot(
     """Run the design seeds, note that in the ledger, and say how many held-out seeds are needed."""
     source = load(file)
     round, runner = source.round, make_runner(source)
-    if not runner.witnessed:
+    if not runner.traits.witnessed:
         raise source.error(("runner",), "a pilot needs a runner that heldout can start itself")
     if not round.seeds.design:
         raise source.error(("seeds",), "a pilot needs design seeds, as in `design: 1-3`")

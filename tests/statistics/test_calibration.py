@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from heldout_prereg.spec.schema import Criterion
+from heldout_validation.judging.methods import method_for
 from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
-from heldout_validation.judging.verdict import failure
 
 STUDIES = 600
 
@@ -17,7 +17,7 @@ def pass_rate(criterion, truth, noise, alpha=0.05, higher=False):
     rule = Rule(Criterion.model_validate(criterion), higher, alpha, deterministic=False)
     old = np.linspace(100, 200, noise.shape[1])
     new = old * (1 + truth / 100) * np.exp(noise) if rule.relative else old + truth + noise
-    return np.mean([failure(Sample.of(rule, old, row)) is None for row in new])
+    return np.mean([method_for(rule).assess(Sample.of(rule, old, row)).failure is None for row in new])
 
 
 def slack(alpha):

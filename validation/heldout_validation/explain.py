@@ -10,6 +10,7 @@ from heldout_engine import FlowTrace
 from heldout_engine.base.units import MICROSECOND, MTU, byte_time
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_validation.judging.methods import method_for
 from heldout_validation.judging.pairing import ResultTable
 from heldout_validation.judging.rule import Rule
 from heldout_validation.statistics.differences import Floats
@@ -51,9 +52,9 @@ class Subject:
         waiting = {run.seed for run in runs if run.run_id not in results}
         if not (runs := [run for run in runs if run.seed not in waiting]):
             return None
-        table = ResultTable(runs, results)
-        pairs = table.pair(rule, self.scenario, self.other, self.arm, self.hypothesis.metric).pairs
-        broken = (p for p in pairs if p.candidate is None or rule.fault(p.candidate))
+        table, method = ResultTable(runs, results), method_for(rule)
+        pairs = table.pair(method, self.scenario, self.other, self.arm, self.hypothesis.metric).pairs
+        broken = (p for p in pairs if p.candidate is None or method.fault(p.candidate))
         worst = max(pairs, key=lambda p: -math.inf if p.change is None else rule.worse * p.change)
         return next(broken, worst).seed
 

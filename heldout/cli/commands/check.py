@@ -2,7 +2,8 @@
 
 import heldout
 from heldout.cli.options import File
-from heldout.cli.output import counted, say, show_fields, warn
+from heldout.cli.output import say, show_fields, warn
+from heldout_prereg.wording import abridged, count
 
 _MAX_LISTED = 12
 
@@ -12,15 +13,15 @@ def check(file: File) -> None:
     checked = heldout.check(file)
     round = checked.round
     arms = [f"{arm} (baseline)" if arm == round.baseline else arm for arm in round.arms]
-    scenarios = [f"{name} ({counted(round.seed_count(name), 'seed')})" for name in round.scenarios]
-    held_out = counted(checked.runs // len(arms), "held-out seed")
+    scenarios = [f"{name} ({count(round.seed_count(name), 'seed')})" for name in round.scenarios]
+    held_out = count(checked.runs // len(arms), "held-out seed")
     say(f"Round {round.round}: {round.title}")
     show_fields(
         [
             ("runner", str(round.runner["kind"])),
             ("arms", _listed(arms)),
             ("scenarios", _listed(scenarios)),
-            ("plan", f"{counted(checked.runs, 'run')}: {counted(len(arms), 'arm')} on {held_out}"),
+            ("plan", f"{count(checked.runs, 'run')}: {count(len(arms), 'arm')} on {held_out}"),
             ("design", _listed([str(seed) for seed in round.seeds.design]) or "no design seeds"),
             ("pinned", _listed(list(checked.pinned)) or "no files"),
         ]
@@ -33,5 +34,4 @@ def check(file: File) -> None:
 
 
 def _listed(names: list[str]) -> str:
-    more = f", and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else ""
-    return ", ".join(names[:_MAX_LISTED]) + more
+    return ", ".join(abridged(names, _MAX_LISTED))

@@ -12,8 +12,6 @@ MAX_PAIRS = 5_000_000
 MAX_CELLS = 100_000
 MAX_PARAMETER_BYTES = 20_000_000
 
-_LOWER_IS_BETTER = ("engine", "htsim")
-
 Problems = Iterator[tuple[KeyPath, str]]
 
 
@@ -63,8 +61,6 @@ def _hypothesis(round: Round, hypothesis: Hypothesis, path: KeyPath) -> Problems
         if scenario in listed:
             yield (*path, "scenarios", index), f"the scenario {scenario!r} is listed twice"
         listed.add(scenario)
-    if "better" not in hypothesis.model_fields_set and round.runner["kind"] not in _LOWER_IS_BETTER:
-        yield path, f"say `better: lower` or `better: higher` for {hypothesis.metric!r}"
 
 
 def _per_scenario(round: Round) -> Problems:

@@ -80,7 +80,8 @@ class Criterion(_Model):
     no_worse_than: _Margin | None = Field(None, description="The candidate is worse by less than this.")
     within: _Margin | None = Field(None, description="The change lies inside this margin, both ways.")
     worst_seed: _Margin | None = Field(None, description="No single pair is worse by more than this.")
-    test: Literal["t", "wilcoxon", "point"] = Field("t", description="How the change is estimated.")
+    # Judging has the methods, and refuses a name that is none of them.
+    test: str = Field("t", description="How the change is estimated.")
     summary: Literal["mean", "median"] = Field("mean", description="What `test: point` compares.")
 
     @model_validator(mode="after")

@@ -16,19 +16,21 @@ from heldout_validation.judging.judged import (
     SeedRange,
     Verdict,
 )
+from heldout_validation.judging.methods import TESTS, MethodWords, words_of
 from heldout_validation.judging.pilot import assess_pilot
 from heldout_validation.judging.rounds import judge
-
-# Part of every digest. It rises whenever the same results could get another verdict.
-RULES_VERSION = 1
+from heldout_validation.judging.versions import KNOWN_RULES, RULES_VERSION
 
 __all__ = [
+    "KNOWN_RULES",
     "RULES_VERSION",
+    "TESTS",
     "ArmSummary",
     "Comparison",
     "JudgedHypothesis",
     "JudgedRound",
     "JudgedScenario",
+    "MethodWords",
     "Pair",
     "PilotAssessment",
     "PilotHypothesis",
@@ -40,4 +42,5 @@ __all__ = [
     "check_criteria",
     "compare",
     "judge",
+    "words_of",
 ]

@@ -12,6 +12,7 @@ from heldout_prereg.spec.schema import Criterion
 from heldout_prereg.spec.source import dotted, first_fault
 from heldout_validation.judging.feasibility import margin_fault, too_few_pairs
 from heldout_validation.judging.judged import Comparison
+from heldout_validation.judging.methods import Method, method_for, unknown_test
 from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
 from heldout_validation.judging.verdict import judge_sample
@@ -39,13 +40,16 @@ def compare(
     if deterministic not in (True, False):
         raise InputError(f"deterministic: must be True or False, not {deterministic!r}")
     rule = Rule(_criterion(criterion), better == "higher", alpha, deterministic)
-    if cause := margin_fault(rule):
+    if cause := unknown_test(rule.criterion.test):
+        raise InputError(f"criterion.test: {cause}")
+    method = method_for(rule)
+    if cause := margin_fault(method):
         raise InputError(f"criterion: {cause}")
-    first, second = _values("baseline", baseline, rule), _values("candidate", candidate, rule)
+    first, second = _values("baseline", baseline, method), _values("candidate", candidate, method)
     if len(first) != len(second):
         raise InputError(f"baseline has {len(first)} values and candidate {len(second)}: they must pair up")
-    if len(first) < rule.fewest_pairs:
-        raise InputError(f"{too_few_pairs(rule)}, not {len(first)}")
+    if len(first) < method.fewest_pairs:
+        raise InputError(f"{too_few_pairs(method)}, not {len(first)}")
     return judge_sample(Sample.of(rule, first, second))
 
 
@@ -57,7 +61,7 @@ def _criterion(written: Mapping[str, object]) -> Criterion:
         raise InputError(f"{dotted(('criterion', *path))}: {cause}") from None
 
 
-def _values(name: str, given: ArrayLike, rule: Rule) -> Floats:
+def _values(name: str, given: ArrayLike, method: Method) -> Floats:
     try:
         # A masked entry becomes NaN and is refused, where a plain conversion would use what lies under it.
         values: Floats = np.ma.filled(np.ma.asarray(given, dtype=np.float64), np.nan)
@@ -66,6 +70,6 @@ def _values(name: str, given: ArrayLike, rule: Rule) -> Floats:
     if values.ndim != 1 or not values.size:
         raise InputError(f"{name}: must hold one number per pair, but has the shape {values.shape}")
     for place, value in enumerate(values.tolist()):
-        if fault := rule.fault(value):
+        if fault := method.fault(value):
             raise InputError(f"{name}[{place}] is {value:g}, {fault}")
     return values

@@ -40,6 +40,8 @@ class Comparison:
     """Set for a FAIL only."""
     detail: str | None = None
     """A plain sentence, where the figures alone do not explain the verdict."""
+    method: str = "t"
+    """The name of the statistical method that gave the figures."""
     n: int
     """Planned pairs. Figures exist only when all of them have results: no pair is ever dropped."""
     estimate: float | None = None

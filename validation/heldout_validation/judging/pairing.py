@@ -10,7 +10,7 @@ import numpy as np
 
 from heldout_prereg.plan.runs import Result, Run
 from heldout_validation.judging.judged import ArmSummary, Pair
-from heldout_validation.judging.rule import Rule
+from heldout_validation.judging.methods import Method
 from heldout_validation.judging.sample import Sample
 from heldout_validation.statistics.differences import LARGEST_VALUE
 
@@ -40,21 +40,21 @@ class ResultTable:
         for run in plan:
             self._runs[run.scenario, run.arm][run.seed] = run
 
-    def pair(self, rule: Rule, scenario: str, baseline: str, candidate: str, metric: str) -> Pairing:
+    def pair(self, method: Method, scenario: str, baseline: str, candidate: str, metric: str) -> Pairing:
         seeds = list(self._runs[scenario, baseline])
         runs = [self._runs[scenario, arm][seed] for seed in seeds for arm in (baseline, candidate)]
         values = [self._value(run, metric) for run in runs]
-        usable = np.array([value is not None and rule.fault(value) is None for value in values])
+        usable = np.array([value is not None and method.fault(value) is None for value in values])
         whole = usable[::2] & usable[1::2]
-        sample = Sample.of(rule, *np.array(values, dtype=np.float64).reshape(-1, 2)[whole].T)
-        changes = map(rule.change, sample.differences.tolist())
+        sample = Sample.of(method.rule, *np.array(values, dtype=np.float64).reshape(-1, 2)[whole].T)
+        changes = map(method.rule.scale.change, sample.differences.tolist())
         pairs = tuple(
             Pair(seed, first, second, next(changes) if is_whole else None)
             for seed, first, second, is_whole in zip(seeds, values[::2], values[1::2], whole, strict=True)
         )
         if whole.all():
             return Pairing(pairs, sample)
-        return Pairing(pairs, self._gap(rule, [runs[place] for place in np.flatnonzero(~usable)], metric))
+        return Pairing(pairs, self._gap(method, [runs[place] for place in np.flatnonzero(~usable)], metric))
 
     def summary(self, scenario: str, arm: str, metric: str) -> ArmSummary:
         key = scenario, arm, metric
@@ -72,18 +72,18 @@ class ResultTable:
         value = result.metrics.get(metric) if result and result.status == "ok" else None
         return value if value is not None and math.isfinite(value) else None
 
-    def _gap(self, rule: Rule, runs: list[Run], metric: str) -> Gap:
+    def _gap(self, method: Method, runs: list[Run], metric: str) -> Gap:
         """A final fault comes first, since no retry of the other runs can mend it."""
         final = [run for run in runs if run.run_id in self._results and self._results[run.run_id].final]
         run, *others = final or runs
         name = f"Run {run.run_id} (scenario {run.scenario}, arm {run.arm}, seed {run.seed})"
-        detail = f"{name} {self._fault(rule, run, metric)}."
+        detail = f"{name} {self._fault(method, run, metric)}."
         if others:
             more = "1 more run has" if len(others) == 1 else f"{len(others):,} more runs have"
             detail += f" {more} {'no usable result' if final else 'no result yet'}."
         return Gap(bool(final), detail)
 
-    def _fault(self, rule: Rule, run: Run, metric: str) -> str:
+    def _fault(self, method: Method, run: Run, metric: str) -> str:
         result, value = self._results.get(run.run_id), self._value(run, metric)
         if result is None:
             return "has no result yet"
@@ -94,4 +94,4 @@ class ResultTable:
             return "ended with unfinished flows"
         if value is None:
             return f"gave no finite value for {metric}"
-        return f"gave {metric} = {value:g}, {rule.fault(value)}"
+        return f"gave {metric} = {value:g}, {method.fault(value)}"

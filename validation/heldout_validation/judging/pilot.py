@@ -6,11 +6,12 @@ from dataclasses import replace
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_validation.judging.judged import PilotAssessment, PilotHypothesis, PilotScenario, SeedRange
+from heldout_validation.judging.methods import Method, holm_family, method_for
+from heldout_validation.judging.methods.base import SEED_IGNORED
 from heldout_validation.judging.pairing import Gap, Pairing, ResultTable
 from heldout_validation.judging.planning import PowerModel
-from heldout_validation.judging.rule import Rule, holm_family
+from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
-from heldout_validation.judging.verdict import SEED_IGNORED
 from heldout_validation.statistics.power import MOST_SEEDS, TARGET_POWER
 
 
@@ -22,15 +23,16 @@ def assess_pilot(round: Round, plan: Sequence[Run], results: Mapping[str, Result
 
 def _hypothesis(round: Round, hypothesis: Hypothesis, table: ResultTable, family: int) -> PilotHypothesis:
     rule, baseline = Rule.of(round, hypothesis), round.baseline_of(hypothesis)
+    method = method_for(rule)
     pairings = {
-        name: table.pair(rule, name, baseline, hypothesis.candidate, hypothesis.metric)
+        name: table.pair(method, name, baseline, hypothesis.candidate, hypothesis.metric)
         for name in round.scenarios_of(hypothesis)
     }
     assessed = PilotHypothesis(
         id=hypothesis.id,
         metric=hypothesis.metric,
         relative=rule.relative,
-        scenarios=tuple(_scenario(name, pairings[name], round.seed_count(name)) for name in pairings),
+        scenarios=tuple(_scenario(method, name, pairings[name], round.seed_count(name)) for name in pairings),
         seeds=None,
         power=None,
         too_few=False,
@@ -39,23 +41,23 @@ def _hypothesis(round: Round, hypothesis: Hypothesis, table: ResultTable, family
     samples = []
     for name, pairing in pairings.items():
         sample = pairing.outcome
-        if isinstance(sample, Gap) or sample.n < 2 or (rule.has_p and sample.seed_ignored):
+        if isinstance(sample, Gap) or sample.n < 2 or (method.has_p and sample.seed_ignored):
             return replace(assessed, advice=f"Scenario {name} gives no spread to plan seeds by.")
         samples.append(sample)
-    outlook = PowerModel.of(samples, family)
-    power = outlook.chance([scenario.planned for scenario in assessed.scenarios])
+    model = PowerModel(samples, family)
+    power = model.chance([scenario.planned for scenario in assessed.scenarios])
     chance = f"Going by the pilot, the planned seeds pass with a chance of {_chance(power)}."
-    if rule.method == "worst_seed":
+    if method.decided_by == "worst":
         return replace(assessed, power=power, advice=f"Each further seed makes `worst_seed` harder. {chance}")
-    seeds = outlook.seed_range()
-    advice = f"{_need(seeds, dict(zip(pairings, samples, strict=True)))} {chance}"
+    seeds = model.seed_range()
+    advice = f"{_need(method, seeds, dict(zip(pairings, samples, strict=True)))} {chance}"
     too_few = power < TARGET_POWER
     if too_few and seeds.likely:
         advice += " They are too few."
     return replace(assessed, seeds=seeds, power=power, too_few=too_few, advice=advice)
 
 
-def _scenario(name: str, pairing: Pairing, planned: int) -> PilotScenario:
+def _scenario(method: Method, name: str, pairing: Pairing, planned: int) -> PilotScenario:
     sample, n = pairing.outcome, len(pairing.pairs)
     if isinstance(sample, Gap):
         return PilotScenario(scenario=name, n=n, planned=planned, detail=sample.detail)
@@ -70,18 +72,19 @@ def _scenario(name: str, pairing: Pairing, planned: int) -> PilotScenario:
         scenario=name,
         n=n,
         planned=planned,
-        estimate=rule.change(sample.estimate),
+        estimate=None if (estimate := method.estimate(sample)) is None else method.scale.change(estimate),
         spread=sample.spread * (100 if rule.relative else 1) if n > 1 else None,
-        worst=rule.change(sample.worst),
+        worst=rule.scale.change(sample.worst),
         detail=detail,
     )
 
 
-def _need(seeds: SeedRange, samples: Mapping[str, Sample]) -> str:
+def _need(method: Method, seeds: SeedRange, samples: Mapping[str, Sample]) -> str:
     goal = f"{TARGET_POWER:.0%} power"
     if seeds.likely is None:
         missed = next(
-            (name for name, sample in samples.items() if not sample.rule.admits(sample.estimate)), None
+            (name for name, sample in samples.items() if not method.admits(method.estimate(sample) or 0)),
+            None,
         )
         cause = (
             f"The pilot's change is too near the margin for {goal} with {MOST_SEEDS:,} seeds"

@@ -13,11 +13,13 @@ from heldout_validation.judging.judged import (
     Reason,
     Verdict,
 )
+from heldout_validation.judging.methods import Method, holm_family, method_for
 from heldout_validation.judging.pairing import Gap, ResultTable
 from heldout_validation.judging.planning import PowerModel
-from heldout_validation.judging.rule import Rule, holm_family
+from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
 from heldout_validation.judging.verdict import judge_sample
+from heldout_validation.judging.versions import RULES_VERSION
 from heldout_validation.statistics.holm import holm
 
 # In order of rank. One refuted scenario refutes a claim about all of them, whatever the others would show.
@@ -25,12 +27,17 @@ _VERDICTS: tuple[Verdict, ...] = ("FAIL", "INCOMPLETE", "PASS")
 _REASONS: tuple[Reason | None, ...] = ("refuted", "no_result", "inconclusive", None)
 
 
-def judge(round: Round, plan: Sequence[Run], results: Mapping[str, Result]) -> JudgedRound:
+def judge(
+    round: Round, plan: Sequence[Run], results: Mapping[str, Result], rules_version: int = RULES_VERSION
+) -> JudgedRound:
     """Judge whatever results there are, by run_id. The plan runs every arm on each seed of a scenario."""
     table, family = ResultTable(plan, results), holm_family(round)
     judged, samples = {}, {}
     for hypothesis in round.hypotheses:
-        judged[hypothesis.id], samples[hypothesis.id] = _hypothesis(round, hypothesis, table, len(family))
+        method = method_for(Rule.of(round, hypothesis, rules_version))
+        judged[hypothesis.id], samples[hypothesis.id] = _hypothesis(
+            round, hypothesis, method, table, len(family)
+        )
     judged |= _corrected([judged[hypothesis.id] for hypothesis in family], round.alpha)
     hypotheses = tuple(_with_seeds_needed(judged[name], samples[name], len(family)) for name in judged)
     return JudgedRound(
@@ -47,16 +54,16 @@ def _overall(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def _hypothesis(
-    round: Round, hypothesis: Hypothesis, table: ResultTable, family: int
+    round: Round, hypothesis: Hypothesis, method: Method, table: ResultTable, family: int
 ) -> tuple[JudgedHypothesis, list[Sample]]:
     """Before any correction, and with the samples of the scenarios that are complete."""
-    rule, metric = Rule.of(round, hypothesis), hypothesis.metric
+    rule, metric = method.rule, hypothesis.metric
     baseline, candidate = round.baseline_of(hypothesis), hypothesis.candidate
     scenarios, samples = [], []
     for name in round.scenarios_of(hypothesis):
-        pairing = table.pair(rule, name, baseline, candidate, metric)
+        pairing = table.pair(method, name, baseline, candidate, metric)
         if isinstance(pairing.outcome, Gap):
-            comparison, worst_pair = _unjudged(pairing.outcome, len(pairing.pairs), rule), None
+            comparison, worst_pair = _unjudged(pairing.outcome, len(pairing.pairs), method), None
         else:
             samples.append(sample := pairing.outcome)
             comparison, worst_pair = judge_sample(sample, family), pairing.pairs[sample.worst_place]
@@ -82,7 +89,7 @@ def _hypothesis(
         candidate=candidate,
         metric=metric,
         relative=rule.relative,
-        bounds=rule.change_bounds,
+        bounds=method.scale.change_bounds,
         p_value=max(p_values) if len(p_values) == len(scenarios) else None,
         adjusted_p=None,
         scenarios=tuple(scenarios),
@@ -90,10 +97,11 @@ def _hypothesis(
     return judged, samples
 
 
-def _unjudged(gap: Gap, n: int, rule: Rule) -> Comparison:
-    if gap.final:
-        return Comparison(verdict="FAIL", reason="no_result", detail=gap.detail, n=n, level=rule.level)
-    return Comparison(verdict="INCOMPLETE", detail=gap.detail, n=n, level=rule.level)
+def _unjudged(gap: Gap, n: int, method: Method) -> Comparison:
+    waiting = Comparison(
+        verdict="INCOMPLETE", detail=gap.detail, method=method.name, n=n, level=method.rule.level
+    )
+    return replace(waiting, verdict="FAIL", reason="no_result") if gap.final else waiting
 
 
 def _p_values(scenarios: Iterable[JudgedScenario]) -> list[float]:
@@ -136,4 +144,4 @@ def _with_seeds_needed(judged: JudgedHypothesis, samples: list[Sample], family: 
     if judged.reason != "inconclusive" or judged.p_value is None:
         return judged
     failed_with = min(scenario.n for scenario in judged.deciding or judged.scenarios)
-    return replace(judged, seeds_needed=PowerModel.of(samples, family).seeds_needed(at_least=failed_with + 1))
+    return replace(judged, seeds_needed=PowerModel(samples, family).seeds_needed(at_least=failed_with + 1))

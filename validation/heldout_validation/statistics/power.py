@@ -1,7 +1,7 @@
 """The chance that a new sample passes, for normally distributed differences.
 
-All that matters of the truth is its *room*: how far the mean lies on the passing side of a bound, in standard
-deviations of a pair's difference. `standardised_margins` holds these, with a row for each bound (one or two)
+All that matters of the truth is its *standardised margin*: how far the mean lies on the passing side of a
+bound, in standard deviations of a pair's difference. An array of these has a row for each bound (one or two)
 and a column for each sample.
 """
 
@@ -20,7 +20,7 @@ MOST_SEEDS = 100_000
 # (Hodges and Lehmann's bound, 108/125).
 SIGNED_RANK_EFFICIENCY = 0.864
 
-# A room that leaves no doubt, and is still short of where SciPy's noncentral t turns NaN.
+# A margin that leaves no doubt, and is still short of where SciPy's noncentral t turns NaN.
 CERTAIN = 1e4
 
 
@@ -46,10 +46,10 @@ def fewest_seeds(power: Callable[[int], float], at_least: int) -> int | None:
     return counts[place] if place < len(counts) else None
 
 
-def room_limit(standardised_margins: Floats, n: Floats, quantile: float) -> Floats:
+def margin_limit(standardised_margins: Floats, n: Floats, quantile: float) -> Floats:
     """A confidence limit for the true margins, from those seen in samples of n pairs.
 
-    A room is a mean over a standard deviation. The distances to the exact limits of these two are joined
+    A margin is a mean over a standard deviation. The distances to the exact limits of these two are joined
     as independent errors are (the method of variance estimates recovery).
     """
     from scipy.stats import chi2, norm

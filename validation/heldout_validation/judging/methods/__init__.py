@@ -1,0 +1,44 @@
+"""The statistical methods, one object each, and the choice among them.
+
+To add a test, subclass `Method` in a module here and name it in `TESTS`. `check`, `pilot`, the verdicts and
+the reports need nothing else.
+"""
+
+from heldout_prereg.errors import InputError
+from heldout_prereg.spec.checks import suggestion
+from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_validation.judging.methods.base import Method, MethodWords
+from heldout_validation.judging.methods.figures import Point, WorstSeed
+from heldout_validation.judging.methods.student import Student
+from heldout_validation.judging.methods.wilcoxon import Wilcoxon
+from heldout_validation.judging.rule import Rule
+
+__all__ = ["TESTS", "Method", "MethodWords", "holm_family", "method_for", "unknown_test", "words_of"]
+
+TESTS: dict[str, type[Method]] = {method.name: method for method in (Student, Wilcoxon, Point)}
+"""What a criterion's `test` may name."""
+
+# These follow from other keys of the file.
+_IMPLIED: dict[str, type[Method]] = {method.name: method for method in (WorstSeed,)}
+
+
+def unknown_test(name: str) -> str | None:
+    return None if name in TESTS else f"there is no test {name!r}; {suggestion(name, TESTS)}"
+
+
+def method_for(rule: Rule) -> Method:
+    """The method that the rule asks for. Raises InputError for an unknown test."""
+    if cause := unknown_test(rule.criterion.test):
+        raise InputError(cause)
+    return WorstSeed(rule) if rule.criterion.kind == "worst_seed" else TESTS[rule.criterion.test](rule)
+
+
+def words_of(round: Round, hypothesis: Hypothesis, method: str | None = None) -> MethodWords:
+    """The words for the method that the hypothesis asks for, or for the one named in a verdict on it."""
+    rule = Rule.of(round, hypothesis)
+    return (method_for(rule) if method is None else (TESTS | _IMPLIED)[method](rule)).words
+
+
+def holm_family(round: Round) -> list[Hypothesis]:
+    """The hypotheses that are corrected together: under `correction: holm`, all that have a p."""
+    return [h for h in round.hypotheses if round.correction == "holm" and method_for(Rule.of(round, h)).has_p]

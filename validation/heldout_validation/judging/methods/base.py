@@ -1,0 +1,177 @@
+"""What every statistical method offers."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from heldout_validation.judging.judged import Reason
+from heldout_validation.judging.rule import Rule
+from heldout_validation.judging.sample import Sample
+from heldout_validation.judging.scale import Scale
+from heldout_validation.statistics import power
+from heldout_validation.statistics.differences import LARGEST_VALUE, Floats
+
+SEED_IGNORED = (
+    "Neither arm varies across seeds. Was the seed ignored? "
+    "If the results are meant not to depend on it, say `deterministic: true`."
+)
+
+DecidedBy = Literal["interval", "estimate", "worst"]
+Interval = tuple[float, float]
+PowerCurve = Callable[[Floats], Floats]
+"""From a count of seeds, or one per sample, to each sample's chance to pass."""
+
+
+@dataclass(frozen=True)
+class MethodWords:
+    """How a report speaks of a method, so that it need not know any by name."""
+
+    name: str
+    decided_by: DecidedBy
+    """What is held against the bounds: the whole interval, the estimate alone, or the worst pair."""
+    interval_name: str
+    """To follow the level, as in "90% t interval"."""
+    estimate_name: str
+    """To follow "The change is"."""
+    arm_summary: Literal["mean", "median"] = "mean"
+    """The figure of each arm that goes with the estimate."""
+    figure: Literal["change", "value", "share"] = "change"
+    """What the estimate is: a change against the baseline, one arm's value, or a percentage of seeds."""
+    proviso: str = ""
+    """A further condition of a pass, as a clause."""
+
+
+class Failure(NamedTuple):
+    reason: Reason
+    detail: str | None = None
+
+
+class Assessment(NamedTuple):
+    """One sample's figures, as differences on the method's scale, and why it fails if it does."""
+
+    estimate: float | None
+    interval: Interval | None
+    p_value: float | None
+    failure: Failure | None
+
+
+class Method(ABC):
+    """One way from a sample to a verdict, bound to a rule.
+
+    A subclass gives `name`, `words`, `estimate`, `interval` and `p_value`. By default it passes when the
+    interval lies inside the bounds and p is within alpha, and its power is that of a t test.
+    """
+
+    name: ClassVar[str]
+    decided_by: ClassVar[DecidedBy] = "interval"
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
+
+    @property
+    def has_p(self) -> bool:
+        return self.decided_by == "interval"
+
+    @property
+    def scale(self) -> Scale:
+        """Of the estimate and the interval."""
+        return self.rule.scale
+
+    @property
+    @abstractmethod
+    def words(self) -> MethodWords: ...
+
+    @abstractmethod
+    def estimate(self, sample: Sample) -> float | None: ...
+
+    @abstractmethod
+    def interval(self, sample: Sample) -> Interval | None:
+        """At the rule's level, for two pairs or more. None where the sample gives none."""
+
+    @abstractmethod
+    def p_value(self, sample: Sample, side: int, bound: float) -> float:
+        """The one-sided p for a truth below the bound if `side` is 1, or above it if -1."""
+
+    @property
+    def fewest_pairs(self) -> int:
+        """Below this, no outcome could pass."""
+        return 2
+
+    def least_p(self, n: int) -> float:
+        """The smallest p that n pairs can give."""
+        return 0.0
+
+    def fault(self, value: float) -> str | None:
+        """Why a value cannot be judged, as words to follow it; None if it can."""
+        if not math.isfinite(value):
+            return "which is not a finite number"
+        if abs(value) > LARGEST_VALUE:
+            return f"which is too large to compute with (the limit is {LARGEST_VALUE:g})"
+        if self.rule.relative and value <= 0:
+            return (
+                "but a relative margin needs positive values; "
+                "use an absolute margin, such as {absolute: 0.5}, for this metric"
+            )
+        return None
+
+    def admits(self, figure: float) -> bool:
+        """Whether a figure, known for certain, meets the criterion."""
+        return self.scale.inside(figure)
+
+    def assess(self, sample: Sample) -> Assessment:
+        interval = self.interval(sample) if sample.n > 1 else None
+        p_value = None
+        if self.has_p and sample.n > 1 and not sample.seed_ignored:
+            # With two bounds, both one-sided tests must reject.
+            p_value = max(self.p_value(sample, side, bound) for side, bound in self.scale.sides)
+        return Assessment(self.estimate(sample), interval, p_value, self.failure(sample, interval, p_value))
+
+    def failure(self, sample: Sample, interval: Interval | None, p_value: float | None) -> Failure | None:
+        """Why the sample does not meet its criterion; None if it does."""
+        if interval is None:
+            return Failure("inconclusive", "The pairs are too few for an interval at this level.")
+        if p_value is None:
+            return Failure("inconclusive", SEED_IGNORED)
+        (start, end), (low, high) = interval, self.scale.bounds
+        inside, rejected = self.admits(start) and self.admits(end), p_value <= self.rule.alpha
+        # Interval and p can differ only on ties and rounding. Then the more cautious of the two counts.
+        if inside and rejected:
+            return None
+        if start == end and start in (low, high):
+            return Failure("refuted", "The change is exactly on the margin, and the criterion excludes that.")
+        if start >= high or end <= low:
+            return Failure("refuted")
+        if inside:
+            return Failure(
+                "inconclusive", "The interval clears the margin, but with these ties p is above alpha."
+            )
+        if rejected:
+            return Failure("inconclusive", "Although p is within alpha, the interval reaches the margin.")
+        return Failure("inconclusive")
+
+    def power_curve(self, samples: Sequence[Sample], quantile: float | None = None) -> PowerCurve:
+        """For new samples like these, or with the truth at that confidence limit (0.9 is hopeful)."""
+        margins = np.array([self.standardised_margins(sample) for sample in samples]).T
+        margins = margins.clip(-power.CERTAIN, power.CERTAIN)
+        if quantile is not None:
+            seen = np.array([sample.n for sample in samples], dtype=np.float64)
+            margins = power.margin_limit(margins, seen, quantile)
+        return lambda n: self.power(margins, n)
+
+    def standardised_margins(self, sample: Sample) -> list[float]:
+        """How far the estimate lies inside each bound, in units of `spread`."""
+        estimate, spread, sides = self.estimate(sample), self.spread(sample), self.scale.sides
+        if estimate is None or not spread:  # every new pair would be like these
+            return [math.inf if estimate is not None and self.admits(estimate) else -math.inf for _ in sides]
+        return [side * (bound - estimate) / spread for side, bound in sides]
+
+    def spread(self, sample: Sample) -> float:
+        """The estimate's standard error, times the root of n."""
+        return sample.spread
+
+    def power(self, standardised_margins: Floats, n: Floats) -> Floats:
+        return power.t_power(standardised_margins, np.maximum(n, 2), self.rule.alpha) * (n >= 2)

@@ -1,0 +1,27 @@
+"""The versions of the verdict rules. A stored round is judged by the version that it was frozen with."""
+
+from dataclasses import dataclass
+
+from heldout_prereg.errors import InputError
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What sets one version apart from the others. A released version never changes."""
+
+    version: int
+
+
+KNOWN_RULES = {1: Rules(1)}
+
+# For new freezes, and part of their digest. It rises whenever the same results could get another verdict.
+RULES_VERSION = max(KNOWN_RULES)
+
+
+def rules_of(version: int) -> Rules:
+    if version not in KNOWN_RULES:
+        raise InputError(
+            f"this round was frozen under version {version} of the verdict rules, which this release does "
+            "not have; upgrade heldout"
+        )
+    return KNOWN_RULES[version]
