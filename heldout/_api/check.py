@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from heldout._api.rounds import StrPath, take_pins
-from heldout_prereg.record.diff import changes_since
-from heldout_prereg.record.matching import check_design_seeds, check_number_is_own, summary
-from heldout_prereg.record.reader import Record
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import Source, read_source
+from heldout_prereg.study import Study
+from heldout_prereg.wording import abridged
 from heldout_reports import criterion_sentence
 from heldout_validation.execution import probe_seeds
-from heldout_validation.judging import RULES_VERSION, TESTS, check_criteria
+from heldout_validation.judging import TESTS, check_criteria
 from heldout_validation.runners import make_runner, settings_schemas
 
 
@@ -39,12 +38,12 @@ def check(file: StrPath) -> Checked:
     source = load(file)
     round, runner = source.round, make_runner(source)
     pins = take_pins(source, runner)
-    record = Record(source.folder)
-    check_against_record(source, record)
+    study = Study(source.folder)
+    study.check_may_try(source)
     warnings = [*source.warnings, *runner.warnings, *probe_seeds(runner, round)]
-    frozen = record.latest(round.round)
-    if frozen and (changes := changes_since(frozen, round, pins.hashes, runner.model_version, RULES_VERSION)):
-        warnings.append(f"this differs from what was frozen, so `run` will refuse it: {summary(changes)}")
+    if changes := study.changes(source, pins.hashes):
+        listed = ", ".join(abridged([str(change) for change in changes], 5))
+        warnings.append(f"this differs from what was frozen, so `run` will refuse it: {listed}")
     return Checked(
         round=round,
         runs=len(round.arms) * sum(map(round.seed_count, round.scenarios)),
@@ -63,9 +62,3 @@ def schema() -> dict[str, Any]:
     result["$defs"]["Criterion"]["properties"]["test"]["enum"] = list(TESTS)
     result["title"] = "heldout hypothesis file"
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **result}
-
-
-def check_against_record(source: Source, record: Record) -> None:
-    check_design_seeds(source, record)
-    if (frozen := record.latest(source.round.round)) and frozen.spec != source.round:
-        check_number_is_own(source, frozen)

@@ -9,16 +9,15 @@ from pathlib import Path
 from heldout._api.check import load
 from heldout._api.pilot import latest_pilot
 from heldout._api.report import replace_file
-from heldout._api.rounds import OnProgress, StrPath, frozen_runner, take_pins
+from heldout._api.rounds import OnProgress, StrPath, runner_for, take_pins
 from heldout._api.verify import difference
 from heldout_engine import trace
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import MemoryLog, Result, Run
 from heldout_prereg.plan.seeds import design_plan
-from heldout_prereg.record.matching import check_design_seeds, registration_of
-from heldout_prereg.record.reader import Record
 from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.source import Source
+from heldout_prereg.study import Study
 from heldout_reports.formats.explain import trace_files
 from heldout_reports.numbers import apart
 from heldout_reports.sections.explain import flow_sentences
@@ -76,12 +75,10 @@ def explain(
     `hypothesis` is the id of the one that gives baseline and metric; by default, the first that fits.
     """
     source = load(file)
-    subject, record = _subject(source, scenario, arm, hypothesis), Record(source.folder)
+    subject, study = _subject(source, scenario, arm, hypothesis), Study(source.folder)
     if not traits_of(source.round).witnessed:
         raise source.error(("runner",), "these runs are made elsewhere, so heldout cannot repeat them")
-    pair = _held_out(source, record, subject, seed) or _design(
-        source, record, subject, seed, jobs, on_progress
-    )
+    pair = _held_out(source, study, subject, seed) or _design(source, study, subject, seed, jobs, on_progress)
     run = pair.runs[arm]
     which = "held-out" if pair.recorded else "design"
     opening = f"Scenario {scenario}, {which} seed {run.seed}"
@@ -107,9 +104,9 @@ def _subject(source: Source, scenario: str, arm: str, hypothesis: str | None) ->
     return Subject.of(round, scenario, arm, [h for h in round.hypotheses if hypothesis in (None, h.id)])
 
 
-def _held_out(source: Source, record: Record, subject: Subject, seed: int | None) -> _Pair | None:
+def _held_out(source: Source, study: Study, subject: Subject, seed: int | None) -> _Pair | None:
     """None where a design seed is meant: one was asked for, or no held-out pair has been run yet."""
-    frozen = record.latest(source.round.round)
+    frozen = study.registration_for(source)
     if seed in source.round.seeds.design:
         return None
     if seed is not None and (frozen is None or seed not in frozen.seeds.get(subject.scenario, ())):
@@ -122,10 +119,10 @@ def _held_out(source: Source, record: Record, subject: Subject, seed: int | None
         raise source.error(("seeds",), f"{cause}; to look at it, add it to `design`")
     if frozen is None:
         return None
-    attempt = record.attempt(frozen)
+    attempt = study.attempt(frozen)
     if seed is None and not attempt.results:
         return None
-    registration_of(source, record)
+    matching = study.frozen_round(source)
     if seed is None and (seed := subject.worst_seed(source.round, attempt.plan, attempt.results)) is None:
         return None
     runs = _runs(source, subject, attempt.plan, seed)
@@ -135,12 +132,12 @@ def _held_out(source: Source, record: Record, subject: Subject, seed: int | None
                 f"{source.path}: held-out seed {seed} has not been run for {run.arm} yet, and nothing may "
                 "show it before the record does; use `heldout run` first, or a design seed"
             )
-    return _Pair(frozen_runner(source, frozen)[0], runs, attempt.results)
+    return _Pair(runner_for(matching)[0], runs, attempt.results)
 
 
 def _design(
     source: Source,
-    record: Record,
+    study: Study,
     subject: Subject,
     seed: int | None,
     jobs: int | None,
@@ -150,11 +147,11 @@ def _design(
     if not round.seeds.design:
         cause = "until held-out seeds have been run, `explain` needs design seeds, as in `design: 1-3`"
         raise source.error(("seeds",), cause)
-    check_design_seeds(source, record)
+    study.check_design_seeds(source)
     runner, plan = make_runner(source), design_plan(round)
     if seed is None:
         pins = take_pins(source, runner)
-        pilot = latest_pilot(record, round, runner, pins)
+        pilot = latest_pilot(study, round, runner, pins)
         if pilot is None or {run.seed for run in pilot[0]} != set(round.seeds.design):
             runs, log = subject.runs(plan), MemoryLog()
             execute(runner, runs, log, jobs=jobs, pins=pins, on_progress=on_progress)

@@ -1,17 +1,17 @@
 """Trying a round on its design seeds."""
 
-from heldout._api.check import check_against_record, load
+from collections.abc import Mapping, Sequence
+
+from heldout._api.check import load
 from heldout._api.rounds import OnProgress, StrPath, take_pins
 from heldout_prereg.canonical import canonical, digest_of
 from heldout_prereg.errors import InputError
-from heldout_prereg.plan.runs import MemoryLog, Result, Run, result_entry
+from heldout_prereg.plan.runs import MemoryLog, Result, Run
 from heldout_prereg.plan.seeds import design_plan
 from heldout_prereg.record.diff import resolved_parameters
-from heldout_prereg.record.ledger import Pilot
 from heldout_prereg.record.pins import PinSet
-from heldout_prereg.record.reader import Record
-from heldout_prereg.record.writer import locked
 from heldout_prereg.spec.schema import Round
+from heldout_prereg.study import Study
 from heldout_validation.execution import execute
 from heldout_validation.judging import PilotAssessment, assess_pilot
 from heldout_validation.runners import Runner, make_runner
@@ -28,35 +28,26 @@ def pilot(
     if not round.seeds.design:
         raise source.error(("seeds",), "a pilot needs design seeds, as in `design: 1-3`")
     pins, runs, log = take_pins(source, runner), design_plan(round), MemoryLog()
-    with locked(source.folder) as record:
-        check_against_record(source, record)
+    with Study.locked(source.folder) as study:
+        study.check_may_try(source)
         execute(runner, runs, log, jobs=jobs, scheduler=scheduler, pins=pins, on_progress=on_progress)
         if len(log.results) < len(runs):
             raise InputError(
                 "the pilot lost its workers before it ended, so it was not recorded; run it again"
             )
-        content = {
-            "code": _code_digest(round, runner, pins),
-            "parameters": resolved_parameters(round),
-            "results": [result_entry(run, log.results[run.run_id]) for run in runs],
-        }
-        record.add_pilot(round.round, round.seeds.design, content)
+        study.add_pilot(round, _code_digest(round, runner, pins), runs, log.results)
     return assess_pilot(round, runs, log.results)
 
 
 def latest_pilot(
-    record: Record, round: Round, runner: Runner, pins: PinSet
-) -> tuple[list[Run], dict[str, Result]] | None:
+    study: Study, round: Round, runner: Runner, pins: PinSet
+) -> tuple[Sequence[Run], Mapping[str, Result]] | None:
     """The runs and results of the round's latest pilot that had today's code and parameters."""
-    for entry in reversed(record.ledger.of_type(Pilot, round.round)):
-        stored = record.pilot(entry)
-        tried = {s: {a: stored["parameters"].get(s, {}).get(a) for a in round.arms} for s in round.scenarios}
+    for stored in reversed(study.pilots(round.round)):
+        tried = {s: {a: stored.parameters.get(s, {}).get(a) for a in round.arms} for s in round.scenarios}
         same_parameters = canonical(tried) == canonical(resolved_parameters(round))
-        if same_parameters and stored["code"] == _code_digest(round, runner, pins):
-            rows = stored["results"]
-            runs = [Run(row["run_id"], row["scenario"], row["arm"], row["seed"]) for row in rows]
-            results = {row["run_id"]: Result(row["run_id"], row["status"], row["metrics"]) for row in rows}
-            return runs, results
+        if same_parameters and stored.code == _code_digest(round, runner, pins):
+            return stored.runs, stored.results
     return None
 
 
