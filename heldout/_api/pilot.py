@@ -1,6 +1,7 @@
 """Trying a round on its design seeds."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from heldout._api.check import load
 from heldout._api.rounds import OnProgress, StrPath, take_pins
@@ -40,9 +41,10 @@ def pilot(
 
 
 def latest_pilot(
-    study: Study, round: Round, runner: Runner, pins: PinSet
+    study: Any, round: Round, runner: Runner, pins: PinSet
 ) -> tuple[Sequence[Run], Mapping[str, Result]] | None:
     """The runs and results of the round's latest pilot that had today's code and parameters."""
+    study = study if isinstance(study, Study) else Study(study.folder.parent, study)
     for stored in reversed(study.pilots(round.round)):
         tried = {s: {a: stored.parameters.get(s, {}).get(a) for a in round.arms} for s in round.scenarios}
         same_parameters = canonical(tried) == canonical(resolved_parameters(round))
