@@ -15,7 +15,7 @@ reach a queue together line up in the order of the ports that they came from.
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from heldout_engine.base.units import MAX_SEED, MICROSECOND
 from heldout_engine.fabric.control_traffic import ControlTraffic
 from heldout_engine.fabric.links import build_hops
 from heldout_engine.fabric.switches import Fabric
-from heldout_engine.model.metrics import Outcome, summarise
+from heldout_engine.model.metrics import Outcome
 from heldout_engine.scenario import Scenario
 from heldout_engine.state.batch import Batch
 from heldout_engine.state.packet_table import PacketTable
@@ -32,9 +32,6 @@ from heldout_engine.state.packets import Packets
 from heldout_engine.state.schedule import Schedule
 from heldout_engine.transport.receiver import Receivers
 from heldout_engine.transport.sender import Senders
-
-# Rises whenever a change moves any result.
-MODEL_VERSION = 1
 
 
 def simulate(scenario: Scenario, seeds: Sequence[int]) -> list[Outcome]:
@@ -51,10 +48,14 @@ def simulate(scenario: Scenario, seeds: Sequence[int]) -> list[Outcome]:
 
 
 class Simulation:
+    """One batch of runs. Call `run()`, or `step()` until it is `done`, and then `outcomes()`."""
+
     def __init__(self, scenario: Scenario, seeds: Sequence[int]) -> None:
         self.seeds = [values.whole(operator.index(seed), 0, MAX_SEED, "seed") for seed in seeds]
+        self._scenario = scenario
         self.batch = batch = Batch(scenario, self.seeds)
         self.schedule = Schedule(batch)
+        self.now = 0  # ps: where the next step begins
         self._latency = batch.topology.tiers[0].link_latency
         self._limit = round(batch.settings.time_limit_us * MICROSECOND)
         # A trigger at a receiver starts a flow without waiting for the way back. Timers need steps that are
@@ -64,65 +65,79 @@ class Simulation:
 
         hops = build_hops(batch)
         self.table = table = PacketTable(batch)
-        self._load = ControlTraffic(batch, hops, self._step)
-        self.senders = Senders(batch, hops, scenario.controller, table, self._load, self.schedule, self._step)
-        self.fabric = Fabric(batch, hops, self._load)
+        self._control = control = ControlTraffic(batch, hops, self._step)
+        self.senders = Senders(batch, hops, scenario.controller, table, control, self.schedule, self._step)
+        self.fabric = Fabric(batch, hops, control)
         self.receivers = Receivers(batch, table)
+        # The 64-byte packets that are under way. They pass no queue, so each is timed at its destination.
         self._requests = Packets.none()
         self._feedback = Packets.none()
-        self._latest_ack = np.zeros(batch.flows, np.int64)
+        self._latest_ack = np.zeros(batch.flows, np.int64)  # per flow, ps: when it reaches the sender
+
+    @property
+    def done(self) -> bool:
+        """Every flow has finished, or the time limit is reached."""
+        return self.now >= self._limit or self.schedule.done
 
     def run(self) -> None:
+        """Take steps until it is done."""
         # Freeing a large block teaches glibc's malloc to keep its memory. Otherwise it hands each step's
         # arrays back to the kernel, and faults them in again.
         np.empty(30_000_000, np.uint8)
-        now = 0
-        while now < self._limit and not self.schedule.done:
-            self._advance(now, now + self._step)
-            now += self._step
-            if self.senders.idle and self.fabric.empty and not (self._feedback or self._requests):
-                wake = min(self.schedule.next_start, self.senders.timers.next_timer)
-                now = max(now, wake - wake % self._step)
+        while not self.done:
+            self.step()
 
-    def _advance(self, start: int, end: int) -> None:
-        flows = self.schedule.running(start, end)
-        requests = Packets.join([self._requests, self.senders.time_out(flows, start)])
+    def step(self) -> None:
+        """Simulate one step from `now`. If nothing is then under way, skip to the next start or timer."""
+        start, end = self.now, self.now + self._step
+        running = self.schedule.running(start, end)
+        requests = Packets.join([self._requests, self.senders.time_out(running, start)])
 
-        feedback, pending = self._feedback.split(end)
-        sent = self.senders.send(flows, feedback, start, end)
+        feedback, later = self._feedback.split(end)
+        sent = self.senders.send(running, feedback, start, end)
 
         arrived, trimmed = self.fabric.carry(sent, start + self._latency, end + self._latency)
 
         if requests:
             due, requests = requests.split(end + 2 * self._latency)
             arrived = Packets.join([arrived, due])
-        if trimmed:
-            trimmed.time += self._load.return_time(trimmed.flow)
-        self._requests, self._feedback = requests, Packets.join([pending, trimmed, self._answer(arrived)])
+        self._requests = requests
+        self._feedback = Packets.join([later, self._nack(trimmed), self._ack(arrived)])
+        self.now = max(end, self._next_event()) if self._quiet else end
 
-    def _answer(self, arrived: Packets) -> Packets:
+    @property
+    def _quiet(self) -> bool:
+        return self.senders.idle and self.fabric.empty and not (self._feedback or self._requests)
+
+    def _next_event(self) -> int:
+        """The start of the step in which a flow next starts or a timer is next due."""
+        time = min(self.schedule.next_start, self.senders.recovery.timers.next_timer)
+        return time - time % self._step
+
+    def _nack(self, trimmed: Packets) -> Packets:
+        """The NACKs for these headers, timed at their senders."""
+        if trimmed:
+            trimmed.time += self._control.return_time(trimmed.flow)
+        return trimmed
+
+    def _ack(self, arrived: Packets) -> Packets:
         """The ACKs for these packets, timed at their senders."""
         if not arrived:
             return arrived
         acks, final = self.receivers.receive(arrived)
         flow, sent_at = acks.flow, acks.time
         # When the way back clears, an ACK must not overtake: each counts only the bytes since the one before.
-        acks.time = np.maximum(sent_at + self._load.return_time(flow), self._latest_ack[flow])
+        acks.time = np.maximum(sent_at + self._control.return_time(flow), self._latest_ack[flow])
         self._latest_ack[flow] = acks.time
         if final.size:
             self.schedule.complete(flow[final], sent_at[final], acks.time[final])
         return acks
 
     def outcomes(self) -> list[Outcome]:
-        outcomes = []
-        for run, seed in enumerate(self.seeds):
-            flows = np.arange(*self.batch.run_bounds[run : run + 2])
-            flows = flows[~self.batch.elephant[flows]]
-            start, finish = self.schedule.start[flows], self.schedule.finish[flows]
-            finished = int((finish <= self._limit).sum())
-            resent = int(self.senders.retransmissions[flows].sum())
-            figures: dict[str, Any] = {"retransmissions": resent}
-            if finished == len(flows):
-                figures = summarise(start / MICROSECOND, finish / MICROSECOND, resent)
-            outcomes.append(Outcome(seed, len(flows), finished, **figures))
-        return outcomes
+        """One for each seed, with the results of its flows."""
+        columns = self.schedule.start, self.schedule.finish, self.senders.builder.retransmissions
+        runs = zip(self.seeds, self.batch.matrices, pairwise(self.batch.run_bounds), strict=True)
+        return [
+            self._scenario.outcome(seed, matrix, *(column[first:end] for column in columns))
+            for seed, matrix, (first, end) in runs
+        ]

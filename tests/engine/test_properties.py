@@ -14,7 +14,7 @@ from heldout_engine import CONTROLLERS, simulate, trace
 from heldout_engine.fabric.queues import Queues
 from heldout_engine.simulation import Simulation
 from heldout_engine.state.packets import ROW
-from heldout_engine.transport import sender
+from heldout_engine.transport.nic import Nics
 from heldout_engine.transport.receiver import Receivers
 from support.scenarios import UNEVEN_TREE, from_lines, from_pattern
 
@@ -125,9 +125,11 @@ def test_every_controller_gives_the_same_in_any_batch_and_when_traced(controller
 
 def test_taking_turns_agrees_with_bursts_where_a_flow_is_alone():
     scenario = from_pattern("incast", size="300 KB", options={"senders": 6})
-    bursts = simulate(scenario, [1, 2])
-    with patch.object(sender, "contested", lambda host, wanting: wanting):
-        assert simulate(scenario, [1, 2]) == bursts
+    simulation = Simulation(scenario, [1, 2])
+    simulation.senders._nics.shared = True
+    with patch.object(Nics, "_contested", lambda self, flows, *_: flows >= 0):
+        simulation.run()
+    assert simulation.outcomes() == simulate(scenario, [1, 2])
 
 
 def test_elephants_outlast_the_measured_flows():

@@ -1,38 +1,33 @@
 """Spraying that skips the entropy values with a penalty."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from heldout_engine.balancers.base import Balancer, PathFeedback, Picks
+from heldout_engine.balancers.step import PathFeedback, Picks, StepBalancer
 from heldout_engine.base.arrays import Ranks, sort_stably, where
-from heldout_engine.base.units import Ints
-
-if TYPE_CHECKING:
-    from heldout_engine.state.batch import Batch
+from heldout_engine.base.units import Ints, Keys
 
 MARK_PENALTY = 1
 TRIM_PENALTY = 4
 MAX_PENALTY = 15
 
 
-class Bitmap(Balancer):
-    def __init__(self, batch: "Batch") -> None:
-        super().__init__(batch)
-        self._penalty = np.zeros(batch.flows * self.paths, np.int8)  # flow by flow
+class Bitmap(StepBalancer):
+    def __init__(self, paths: int, keys: Keys, most_outstanding: Ints) -> None:
+        super().__init__(paths, keys, most_outstanding)
+        self._penalty = np.zeros(len(keys) * self.paths, np.int8)  # flow by flow
 
     def time_out(self, flows: Ints, now: int) -> None:
         # As in htsim, whose timer does not know the packet's entropy.
         self._penalty[flows * self.paths] = MAX_PENALTY
 
-    def choose(self, picks: Picks, reports: PathFeedback) -> Ints:
-        bad = where(reports.marked | reports.trimmed)
-        lane = reports.lane[bad]
+    def choose(self, picks: Picks, feedback: PathFeedback) -> Ints:
+        bad = where(feedback.marked | feedback.trimmed)
+        owner = feedback.owner[bad]
         # Each penalty counts from the rank of its flow's next pick.
-        due, order = sort_stably(reports.next_pick[bad] - picks.bounds[lane], len(picks.lane).bit_length())
-        cell = (picks.flows[lane] * self.paths + reports.entropy[bad])[order]
-        amount = np.where(reports.trimmed[bad[order]], TRIM_PENALTY, MARK_PENALTY)
-        chosen, applied = np.empty(len(picks.lane), np.int64), 0
+        due, order = sort_stably(feedback.next_pick[bad] - picks.bounds[owner], len(picks.owner).bit_length())
+        cell = (picks.flows[owner] * self.paths + feedback.entropy[bad])[order]
+        amount = np.where(feedback.trimmed[bad[order]], TRIM_PENALTY, MARK_PENALTY)
+        chosen, applied = np.empty(len(picks.owner), np.int64), 0
         if len(chosen):
             ranks = Ranks.of(picks.bounds[:-1], picks.bounds[1:] - picks.bounds[:-1])
             flows, ends = picks.flows[ranks.groups], due.searchsorted(np.arange(len(ranks.steps)), "right")

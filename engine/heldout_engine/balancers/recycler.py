@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heldout_engine.balancers.base import PathFeedback, Picks
+from heldout_engine.balancers.step import PathFeedback, Picks
 from heldout_engine.base.arrays import Ranks, offsets, where
 from heldout_engine.base.units import Ints
 
@@ -21,24 +21,24 @@ class Recycler:
     def slot(self, flow: Ints, count: Ints) -> Ints:
         return flow * self.depth + (count & (self.depth - 1))
 
-    def recycle(self, picks: Picks, reports: PathFeedback) -> Ints:
+    def recycle(self, picks: Picks, feedback: PathFeedback) -> Ints:
         """For each pick the oldest unused value at its time, or NONE_LEFT."""
-        good = where(~(reports.marked | reports.trimmed))
-        lane, values = reports.lane[good], reports.entropy[good]
-        bounds = offsets(np.bincount(lane, minlength=len(picks.flows)))
+        good = where(~(feedback.marked | feedback.trimmed))
+        owner, values = feedback.owner[good], feedback.entropy[good]
+        bounds = offsets(np.bincount(owner, minlength=len(picks.flows)))
         # Adding `shift` turns a place among this step's values into the flow's running count.
         shift = self.added[picks.flows] - bounds[:-1]
-        chosen = np.full(len(picks.lane), NONE_LEFT)
-        if len(picks.lane):
-            offered = np.bincount(reports.next_pick[good], minlength=len(chosen) + 1)[:-1].cumsum()
-            pick, count = self._consume(picks, offered + shift[picks.lane])
-            own = picks.lane[pick]
+        chosen = np.full(len(picks.owner), NONE_LEFT)
+        if len(picks.owner):
+            offered = np.bincount(feedback.next_pick[good], minlength=len(chosen) + 1)[:-1].cumsum()
+            pick, count = self._consume(picks, offered + shift[picks.owner])
+            own = picks.owner[pick]
             chosen[pick] = self.ring[self.slot(picks.flows[own], count)]
             place = count - shift[own]
             recent = where(place >= bounds[own])
             chosen[pick[recent]] = values[place[recent]]
         # Where a slot is written twice, NumPy keeps the later value.
-        self.ring[self.slot(picks.flows[lane], np.arange(len(lane)) + shift[lane])] = values
+        self.ring[self.slot(picks.flows[owner], np.arange(len(owner)) + shift[owner])] = values
         self.added[picks.flows] = shift + bounds[1:]
         return chosen
 

@@ -1,29 +1,24 @@
 """REPS: recycled entropy packet spraying."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from heldout_engine.balancers.base import Balancer, PathFeedback, Picks
 from heldout_engine.balancers.recycler import NONE_LEFT, Recycler
+from heldout_engine.balancers.step import PathFeedback, Picks, StepBalancer
 from heldout_engine.base.arrays import where
 from heldout_engine.base.draws import below, draw
-from heldout_engine.base.units import MICROSECOND, NEVER, Ints
-
-if TYPE_CHECKING:
-    from heldout_engine.state.batch import Batch
+from heldout_engine.base.units import MICROSECOND, NEVER, Ints, Keys
 
 KEPT = 8
 FROZEN_FOR = 10_000 * MICROSECOND
 EXPLORED = 16
 
 
-class Reps(Balancer):
-    def __init__(self, batch: "Batch") -> None:
-        super().__init__(batch)
-        self._recycler = Recycler(batch.flows, KEPT)
-        self._thaws_at = np.full(batch.flows, NEVER)  # NEVER while not frozen
-        self._explores_until = np.zeros(batch.flows, np.int64)  # a count of picks
+class Reps(StepBalancer):
+    def __init__(self, paths: int, keys: Keys, most_outstanding: Ints) -> None:
+        super().__init__(paths, keys, most_outstanding)
+        self._recycler = Recycler(len(keys), KEPT)
+        self._thaws_at = np.full(len(keys), NEVER)  # NEVER while not frozen
+        self._explores_until = np.zeros(len(keys), np.int64)  # a count of picks
         self._any_timeouts = False
 
     def time_out(self, flows: Ints, now: int) -> None:
@@ -31,11 +26,11 @@ class Reps(Balancer):
         self._thaws_at[flows[settled]] = now + FROZEN_FOR
         self._any_timeouts = True
 
-    def choose(self, picks: Picks, reports: PathFeedback) -> Ints:
+    def choose(self, picks: Picks, feedback: PathFeedback) -> Ints:
         if self._any_timeouts:
             self._thaw(picks.flows[self._thaws_at[picks.flows] < picks.now])
-        chosen = self._recycler.recycle(picks, reports)
-        flow, counter = picks.flows[picks.lane], self.advance(picks)
+        chosen = self._recycler.recycle(picks, feedback)
+        flow, counter = picks.flows[picks.owner], self.advance(picks)
         if self._any_timeouts:
             kept = np.minimum(self._recycler.added[flow], KEPT)
             frozen = where((self._thaws_at[flow] != NEVER) & (kept > 0))

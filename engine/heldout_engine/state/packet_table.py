@@ -1,9 +1,14 @@
-"""What is known of every packet: whether it has arrived, and which of its copies is the current one."""
+"""What is known of every packet: whether it has arrived, and which of its copies is the current one.
+
+A real ACK lists the packets that it covers. Here the table notes that a packet was the nth of its flow to
+arrive, and an ACK is just a count: it covers the first so many to arrive. If packets 0, 2, 3 arrive, their
+arrivals are 1, 2, 3, and a sender that has had two packets' bytes ACKed knows of 0 and 2, but not of 3.
+"""
 
 import numpy as np
 
 from heldout_engine.base.arrays import offsets, where
-from heldout_engine.base.units import MTU, Bools, Ints
+from heldout_engine.base.units import MTU, Array, Bools, Ints
 from heldout_engine.state.batch import Batch
 from heldout_engine.state.packets import Packets
 
@@ -11,39 +16,71 @@ _FIRST_ELEPHANT_ROOM = 1024
 
 
 class PacketTable:
-    """Flows lie one after another in each array. Elephants have no end, so they move as they grow."""
+    """Flows lie one after another in the per-packet arrays. Endless elephants move as they grow."""
 
     def __init__(self, batch: Batch) -> None:
+        # Per flow.
         self._growing = batch.elephant
         self._room = np.where(batch.elephant, _FIRST_ELEPHANT_ROOM, batch.packets)
         bounds = offsets(self._room)
         self._first = bounds[:-1]
-        # n if it was the nth of its flow to arrive, else 0. An ACK for n packets covers it, gaps or not.
-        self.arrival = np.zeros(bounds[-1], np.int32)
-        self.copy = np.zeros(bounds[-1], np.uint8)
-        self.acked_bytes = np.zeros(batch.flows, np.int64)  # per flow, as its sender knows
-        # Only a timeout resends what was not lost, so other flows skip the search for duplicates.
-        self.timed_out = np.zeros(batch.flows, bool)
+        self.acked_bytes = np.zeros(batch.flows, np.int64)  # as its sender knows; by `note_acked`
+        self._timed_out = np.zeros(batch.flows, bool)  # ever; by `note_timeouts`
+        # Only a timeout resends what was not lost, so until there is one, nobody need look for duplicates.
         self.any_timeouts = False
+        # Per packet.
+        self._arrival = np.zeros(bounds[-1], np.int32)  # 0 until it arrives; by `note_arrivals`
+        self._copy = np.zeros(bounds[-1], np.uint8)  # 0 for the first; by `give_up`
 
     def place(self, flow: Ints, seq: Ints) -> Ints:
+        """A number that is each packet's own, until `make_room` is next called."""
         return self._first[flow] + seq
 
-    def find(self, packets: Packets) -> Ints:
-        return self.place(packets.flow, packets["seq"])
+    def note_arrivals(self, place: Ints, nth: Ints) -> None:
+        """These packets have reached their receivers, each as the `nth` of its flow."""
+        self._arrival[place] = nth
 
-    def acknowledged(self, flow: Ints, place: Ints) -> Bools:
+    def has_arrived(self, place: Ints) -> Bools:
+        return self._arrival[place] > 0
+
+    def note_acked(self, flows: Ints, new_bytes: Ints) -> None:
+        """ACKs for so many more bytes have reached these flows' senders."""
+        self.acked_bytes[flows] += new_bytes
+
+    def acknowledged(self, flow: Ints, seq: Ints) -> Bools:
         """Whether an ACK that covers the packet has reached its sender."""
-        arrival = self.arrival[place].astype(np.int64)
+        return self._acknowledged(flow, self.place(flow, seq))
+
+    def _acknowledged(self, flow: Ints, place: Ints) -> Bools:
+        arrival = self._arrival[place].astype(np.int64)
         covered: Bools = (arrival - 1) * MTU < self.acked_bytes[flow]
         return covered & (arrival > 0)
 
+    def note_timeouts(self, flows: Ints) -> None:
+        """From now on, packets of these flows may arrive twice."""
+        self._timed_out[flows] = self.any_timeouts = True
+
+    def has_timed_out(self, flow: Ints) -> Bools:
+        return self._timed_out[flow]
+
+    def give_up(self, packets: Packets) -> None:
+        """These copies count as lost, so the next of each becomes current. After 255 comes 1, never 0."""
+        self._copy[self.place(packets.flow, packets["seq"])] = packets["copy"] % 255 + 1
+
+    def current_copy(self, flow: Ints, seq: Ints) -> Array:
+        return self._copy[self.place(flow, seq)]
+
+    def is_current(self, packets: Packets) -> Bools:
+        """Whether each is the copy that its sender sent last, and has not given up on."""
+        current: Bools = self.current_copy(packets.flow, packets["seq"]) == packets["copy"]
+        return current
+
     def in_flight(self, packets: Packets) -> Bools:
-        """Which of these transmissions their senders still wait for."""
+        """Which of these copies their senders still wait for."""
         flow = packets.flow
         place = self.place(flow, packets["seq"])
-        current: Bools = self.copy[place] == packets["copy"]
-        return current & ~self.acknowledged(flow, place)
+        current: Bools = self._copy[place] == packets["copy"]
+        return current & ~self._acknowledged(flow, place)
 
     def make_room(self, flows: Ints, packets: Ints) -> None:
         """Make sure that each flow has room for so many packets."""
@@ -52,9 +89,13 @@ class PacketTable:
         # Those that are merely near their limit move too, so that the arrays are copied only a few times.
         moving = where((2 * packets > self._room[flows]) & self._growing[flows])
         flows, room = flows[moving], 4 * packets[moving]
-        first = len(self.arrival) + offsets(room)
-        self.arrival, self.copy = (np.pad(column, (0, room.sum())) for column in (self.arrival, self.copy))
-        for old, size, new in zip(self._first[flows], self._room[flows], first, strict=False):
-            for column in (self.arrival, self.copy):
+        first = len(self._arrival) + offsets(room)
+
+        def moved(column: Array) -> Array:
+            column = np.pad(column, (0, room.sum()))
+            for old, size, new in zip(self._first[flows], self._room[flows], first, strict=False):
                 column[new : new + size] = column[old : old + size]
+            return column
+
+        self._arrival, self._copy = moved(self._arrival), moved(self._copy)
         self._first[flows], self._room[flows] = first[:-1], room

@@ -1,169 +1,145 @@
-"""When a host's NIC starts each packet.
+"""The hosts' NICs. Each sends one packet at a time, and serves the flows that want it in turn.
 
-Within a step a flow with something to do is a *lane*, and its ACKs and NACKs cut its time into *spans* with a
-fixed window. A lane's first span opens the step, so event e of lane i is followed by span e + i + 1.
+Most flows have a NIC to themselves, and their bursts (see spans.py) stand as they are. Only where several
+want one NIC in the same step are their sends worked out again, packet by packet.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from heldout_engine.base.arrays import (
-    group_bounds,
-    group_starts,
-    offsets,
-    places_in_groups,
-    sort_stably,
-    where,
-)
-from heldout_engine.base.units import MTU, Bools, Floats, Ints
+from heldout_engine.base.arrays import group_bounds, group_starts, sort_stably, where
+from heldout_engine.base.units import MTU, Bools, Floats, Ints, byte_time
+from heldout_engine.state.batch import Batch
+from heldout_engine.transport.spans import PACKET, ActiveFlows, Sends, Spans
 
-# NumPy converts a Python number on every call, which doubles the cost of a call on a small array.
-PACKET, _NOTHING = np.array(float(MTU)), np.array(0.0)
+__all__ = ["PACKET", "ActiveFlows", "Nics", "Spans"]
+
+
+class Nics:
+    """When each NIC is free, and the order of the flows that wait for it."""
+
+    def __init__(self, batch: Batch, link_gbps: float, flow_start: Ints) -> None:
+        """`flow_start` is the schedule's own array, in which triggers fill in start times as they fire."""
+        self._host, self._flow_start = batch.source, flow_start
+        self._packet_time = MTU * byte_time(min(batch.settings.link_gbps, link_gbps))  # ps
+        self._free = np.zeros(batch.hosts)  # per host, ps
+        self._last_served = np.zeros(batch.flows, np.int64)  # per flow, ps
+        self.shared = bool(np.bincount(batch.source).max() > 1)  # some host has more than one flow
+
+    def timing(self, flows: Ints, stretch: Floats) -> tuple[Floats, Floats]:
+        """When each flow's NIC is free, and its time per packet, which 64-byte packets `stretch` per host."""
+        host = self._host[flows]
+        return self._free[host], np.ceil(self._packet_time * stretch[host])
+
+    def within_reach(self, flows: Ints, size: Floats, duration: int) -> Bools:
+        """Of flows that wait with a packet of `size`, those whose turn may come within `duration`."""
+        if not flows.size:
+            return np.empty(0, bool)
+        host, since = self._host[flows], self._waiting_since(flows)
+        since -= since.min()
+        bits = int(since.max()).bit_length()
+        key, order = sort_stably((host << bits) | since, bits + int(host.max()).bit_length())
+        before = size[order].cumsum() - size[order]
+        bytes_ahead = np.empty_like(size)
+        bytes_ahead[order] = before - np.maximum.accumulate(before * group_starts(key >> bits))
+        return bytes_ahead * (self._packet_time / MTU) <= duration
+
+    def send(self, flows: Ints, active: ActiveFlows, spans: Spans, nacked: Floats | None) -> Sends:
+        """The packets that the NICs start in this step. `nacked` is the bytes NACKed as each span opens."""
+        sharing = self._contested(flows, active, spans, nacked) if self.shared else None
+        if sharing is None or not np.count_nonzero(sharing):
+            sends = Sends.cut(spans, active)
+        else:
+            chances = _chances(where(sharing[spans.owner]), spans, active, nacked, self._host[flows])
+            turns = _take_turns(chances, active, self._host[flows], self._waiting_since(flows))
+            sends = turns.replace_bursts(chances[_SPAN], spans, active)
+        self._occupy(flows, sends, active.packet_time)
+        return sends
+
+    def _waiting_since(self, flows: Ints) -> Ints:
+        """When each flow last had its turn, or joined the line."""
+        return np.maximum(self._last_served[flows], self._flow_start[flows])
+
+    def _contested(self, flows: Ints, active: ActiveFlows, spans: Spans, nacked: Floats | None) -> Bools:
+        """The active flows that have something to send, on a host where another has too."""
+        host, wanting = self._host[flows], active.backlog > 0
+        if nacked is not None:
+            wanting[spans.owner[where(nacked > 0)]] = True
+        return wanting & (np.bincount(host, wanting)[host] > 1)
+
+    def _occupy(self, flows: Ints, sends: Sends, packet_time: Floats) -> None:
+        sending = where(sends.flow_bytes > 0)
+        last, flows = sends.bounds[1:][sending] - 1, flows[sending]
+        time = self._last_served[flows] = sends.time[last]
+        free = time + np.ceil(sends.size[last] * packet_time[sending] / MTU)
+        np.maximum.at(self._free, self._host[flows], free)
+
+
+# A *chance* is a span in which a flow may get the NIC. Chances are the columns of one table with these rows,
+# so that a single gather drops those that are over.
+_SPAN, _OWNER, _HOST, _START, _UNTIL, _ROOM, _BACKLOG = range(7)
+_TURN_BITS = 24
+
+
+def _chances(span: Ints, spans: Spans, active: ActiveFlows, nacked: Floats | None, host: Ints) -> Ints:
+    """The table for these spans, by host. Room and backlog are as if the flow sent nothing in this step."""
+    span = span[np.argsort(host[spans.owner[span]], kind="stable")]
+    owner = spans.owner[span]
+    room = np.floor(spans.window[span]) - active.in_flight[owner] + spans.settled[span]
+    backlog = active.backlog[owner]
+    if nacked is not None:
+        total = nacked.cumsum()
+        backlog += total[span] - total[spans.bounds[owner]]
+    return np.array([span, owner, host[owner], spans.start[span], spans.until[span], room, backlog], np.int64)
 
 
 @dataclass(slots=True)
-class ActiveFlows:
-    """The sending state of some flows. Whole numbers of ps and bytes, held as floats beside the window."""
+class _Turns:
+    """The packets sent by taking turns, ordered by span and then by time."""
 
-    free: Floats  # when the NIC can next start a packet
-    packet_time: Floats
-    in_flight: Floats
-    backlog: Floats  # not yet sent, or waiting to be sent again
-
-    def __getitem__(self, rows: slice | Ints) -> "ActiveFlows":
-        return ActiveFlows(self.free[rows], self.packet_time[rows], self.in_flight[rows], self.backlog[rows])
-
-    def copy(self) -> "ActiveFlows":
-        return ActiveFlows(self.free.copy(), self.packet_time, self.in_flight.copy(), self.backlog.copy())
-
-    def burst(self, window: Floats, start: Floats, until: Floats) -> tuple[Floats, Floats]:
-        """Send back to back for one span, as if each lane had the NIC to itself. Returns start and bytes.
-
-        A flow's only short packet is always the last of its backlog, so counting bytes is enough.
-        """
-        begin = np.maximum(self.free, start)
-        room = window - self.in_flight
-        fitting = np.floor(room / PACKET) * PACKET
-        np.putmask(fitting, room >= self.backlog, self.backlog)
-        sent = np.maximum(np.minimum(fitting, np.ceil((until - begin) / self.packet_time) * PACKET), _NOTHING)
-        self.in_flight += sent
-        self.backlog -= sent
-        np.add(begin, np.ceil(sent * self.packet_time / PACKET), out=self.free)
-        return begin, sent
-
-
-@dataclass(slots=True)
-class Spans:
-    """Arrays have one entry per span, lane by lane, except `bounds`: each lane's first span."""
-
-    bounds: Ints
-    lane: Ints
-    start: Floats
-    until: Floats
-    window: Floats
-    settled: Ints  # bytes that the lane's events of this step have taken out of flight so far
-    begin: Floats  # of the burst
-    sent: Floats
-
-
-@dataclass(slots=True)
-class Sends:
-    """The packets that start in a step, lane by lane and in time order."""
-
-    lane: Ints
+    span: Ints
     time: Ints
     size: Ints
-    fills_window: Bools
-    bounds: Ints  # each lane's first send
-    lane_bytes: Ints
-    before_span: Ints  # the number of sends that precede each span
+
+    def replace_bursts(self, redone: Ints, spans: Spans, active: ActiveFlows) -> Sends:
+        """All the step's packets, with these in place of the bursts of the `redone` spans."""
+        spans.sent[redone] = 0
+        spans.sent += np.bincount(self.span, self.size, len(spans.sent))
+        sends = Sends.cut(spans, active)
+        place_in_span = np.arange(len(self.span)) - self.span.searchsorted(self.span)
+        sends.time[sends.before_span[self.span] + place_in_span] = self.time
+        return sends
 
 
-def expand(spans: Spans, lanes: ActiveFlows, turns: tuple[Ints, Ints] | None) -> Sends:
-    """Cut bursts into packets. `turns` gives the span and time of each send on a shared NIC."""
-    sent = spans.sent.astype(np.int64)
-    counts = (sent + (MTU - 1)) // MTU
-    before = offsets(counts)
-    span, within = places_in_groups(counts)
-    lane = spans.lane[span]
-    time = spans.begin.astype(np.int64)[span] + within * lanes.packet_time.astype(np.int64)[lane]
-    within *= MTU
-    size = np.minimum(sent[span] - within, MTU)
-    if turns is not None:
-        turn_span, turn_time = turns
-        time[before[turn_span] + np.arange(len(turn_span)) - turn_span.searchsorted(turn_span)] = turn_time
-
-    total = offsets(sent)
-    first_total = total[spans.bounds]
-    in_flight = (lanes.in_flight.astype(np.int64) - first_total[:-1])[spans.lane] + total[:-1] - spans.settled
-    room = (spans.window.astype(np.int64) - in_flight)[span] - within
-    lane_bytes = first_total[1:] - first_total[:-1]
-    return Sends(lane, time, size, room <= 2 * size, before[spans.bounds], lane_bytes, before)
-
-
-def bytes_ahead(host: Ints, served: Ints, size: Floats) -> Floats:
-    """For lanes in line at their NICs, the next packets' bytes of those whose turn comes first."""
-    if not host.size:
-        return size
-    waited = served - served.min()
-    bits = int(waited.max()).bit_length()
-    key, order = sort_stably((host << bits) | waited, bits + int(host.max()).bit_length())
-    before = size[order].cumsum() - size[order]
-    ahead = np.empty_like(size)
-    ahead[order] = before - np.maximum.accumulate(before * group_starts(key >> bits))
-    return ahead
-
-
-def contested(host: Ints, wanting: Bools) -> Bools:
-    """The lanes that want a NIC which another lane wants too."""
-    return wanting & (np.bincount(host, wanting)[host] > 1)
-
-
-def take_turns(
-    spans: Spans, lanes: ActiveFlows, backlog: Floats, sharing: Bools, host: Ints, served: Ints
-) -> tuple[Ints, Ints]:
-    """Serve lanes that share a NIC, one packet per host at a time, the longest unserved lane first.
-
-    `backlog` is per span and `lanes` as at the start of the step. Rewrites these lanes' bursts in `spans`,
-    and returns the span and time of each send, sorted by span.
-    """
-    span = where(sharing[spans.lane])
-    span = span[np.argsort(host[spans.lane[span]], kind="stable")]
-    spans.sent[span] = 0
-    lane = spans.lane[span]
-    room = (np.floor(spans.window[span]) - lanes.in_flight[lane]).astype(np.int64) + spans.settled[span]
-    # One row per quantity, so that the spans which are over drop out in a single gather.
-    table = np.stack([span, lane, host[lane], spans.start[span], spans.until[span], room, backlog[span]])
-    live = table.astype(np.int64)
-    origin = live[3].min()
-
+def _take_turns(chances: Ints, active: ActiveFlows, host: Ints, waiting_since: Ints) -> _Turns:
+    """Each pass gives every NIC's next packet to the flow that can send first, or has waited longest."""
     free = np.zeros(host.max() + 1, np.int64)
-    free[host] = lanes.free
-    packet_time, sent = lanes.packet_time.astype(np.int64), np.zeros(len(host), np.int64)
-    turn = np.empty(len(host), np.int64)
-    turn[np.argsort(served, kind="stable")] = np.arange(len(host))
-    sends: list[Ints] = [np.empty((2, 0), np.int64)]
+    free[host] = active.free
+    packet_time, sent = active.packet_time.astype(np.int64), np.zeros(len(host), np.int64)
+    turn = np.empty(len(host), np.int64)  # the lowest goes first
+    turn[np.argsort(waiting_since, kind="stable")] = np.arange(len(host))
+    origin = chances[_START].min()
+
+    made: list[Ints] = [np.empty((3, 0), np.int64)]
     while True:
-        span, lane, nic, start, until, room, left = live
-        time, gone = np.maximum(start, free[nic]), sent[lane]
-        size = np.minimum(left - gone, MTU)
+        span, owner, nic, start, until, room, backlog = chances
+        time, gone = np.maximum(start, free[nic]), sent[owner]
+        size = np.minimum(backlog - gone, MTU)
+        # Further sends only use up time, room and backlog, so a chance that fails once is over.
         able = where((time < until) & (size > 0) & (room - gone >= size))
         if not able.size:
             break
         if len(able) < len(time):
-            live, time, size = live.take(able, axis=1), time[able], size[able]
-            span, lane, nic = live[:3]
-        claim = ((time - origin) << 24) + turn[lane]
+            chances, time, size = chances.take(able, axis=1), time[able], size[able]
+            span, owner, nic = chances[:3]
+        claim = ((time - origin) << _TURN_BITS) + turn[owner]
         bounds = group_bounds(nic)
-        best = np.minimum.reduceat(claim, bounds[:-1])
-        winners = where(claim == np.repeat(best, bounds[1:] - bounds[:-1]))
-        span, lane, time, size = span[winners], lane[winners], time[winners], size[winners]
-        free[nic[winners]] = time - (-size * packet_time[lane] // MTU)
-        sent[lane] += size
-        turn[lane] = len(host) + len(sends)
-        spans.sent[span] += size
-        sends.append(np.stack([span, time]))
-    made = np.concatenate(sends, axis=1)
-    span, time = made[:, np.argsort(made[0], kind="stable")]
-    return span, time
+        won = where(claim == np.minimum.reduceat(claim, bounds[:-1]).repeat(bounds[1:] - bounds[:-1]))
+        owner, time, size = owner[won], time[won], size[won]
+        free[nic[won]] = time - (-size * packet_time[owner] // MTU)
+        sent[owner] += size
+        turn[owner] = len(host) + len(made)
+        made.append(np.array([span[won], time, size]))
+    turns = np.concatenate(made, axis=1)
+    return _Turns(*turns.take(np.argsort(turns[0], kind="stable"), axis=1))

@@ -1,4 +1,14 @@
-"""Receivers: which arrivals get an ACK, and for how many bytes."""
+"""Receivers: which arrivals get an ACK, and for how many bytes.
+
+An arrival is ACKed at once if it is its flow's first, is marked, asks for it or is a duplicate. After one
+that asks, so is the next arrival that leaves no gap. Otherwise a receiver ACKs every fourth packet.
+
+A step's arrivals are handled together, grouped by flow. Several rules need a running maximum within each
+flow. Adding a large offset per flow (`apart`) lets one pass over all arrivals give it, since each flow's
+values then exceed all those before: [5, 2 | 1, 3] becomes [5, 2 | 101, 103], and then [5, 5 | 101, 103].
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,21 +20,41 @@ from heldout_engine.state.packets import ASKS, MARKED, REDUNDANT, Packets
 
 # 16,384 unacknowledged bytes are four packets: the only short packet, the last, asks for its own ACK.
 ACK_EVERY = 4
+_WITHOUT_OFFSET = 0xFFFFFFFF
+
+
+@dataclass(slots=True)
+class _Groups:
+    """A step's arrivals by flow. One entry per flow that has any."""
+
+    flows: Ints
+    first: Ints  # the place of its first arrival
+    last: Ints
+    lengths: Ints
+    apart: Ints  # its offset
+
+    @staticmethod
+    def of(flow: Ints) -> "_Groups":
+        bounds = group_bounds(flow)
+        first, ends = bounds[:-1], bounds[1:]
+        return _Groups(flow[first], first, ends - 1, ends - first, np.arange(len(first)) << 32)
+
+    def running_maximum(self, values: Ints, earlier: Ints) -> Ints:
+        """Of `values`, which have their offsets and are overwritten, from each flow's `earlier` maximum."""
+        values[self.first] = np.maximum(values[self.first], earlier[self.flows] + self.apart)
+        return np.maximum.accumulate(values, out=values)
 
 
 class Receivers:
-    """Arrays have one entry per flow and count packets.
-
-    Running counts and maxima within a flow are taken over all arrivals at once, with a
-    large offset per flow to keep the flows apart.
-    """
+    """The receiving ends of all flows."""
 
     def __init__(self, batch: Batch, table: PacketTable) -> None:
         self._table, self._packets = table, batch.packets
-        self._received = np.zeros(batch.flows, np.int64)
-        self._acked = np.zeros(batch.flows, np.int64)
-        self._highest = np.zeros(batch.flows, np.int64)  # the highest sequence number so far, plus 1
         self._share_hosts = np.bincount(batch.destination).max() > 1
+        # One entry per flow, written only here.
+        self._received = np.zeros(batch.flows, np.int64)  # packets, without duplicates
+        self._acked = np.zeros(batch.flows, np.int64)  # what `_received` was at its latest ACK
+        self._reach = np.zeros(batch.flows, np.int64)  # the highest sequence number so far, plus 1
         self._asked = np.zeros(batch.flows, bool)  # for an ACK when the last gap closes
 
     def receive(self, packets: Packets) -> tuple[Packets, Ints]:
@@ -33,59 +63,58 @@ class Receivers:
         if self._share_hosts or self._table.any_timeouts:
             packets = packets.by_flow()
         flow, seq = packets.flow, packets["seq"].astype(np.int64)
-        place = self._table.place(flow, seq)
+        place, groups = self._table.place(flow, seq), _Groups.of(flow)
         if self._table.any_timeouts:
-            self._flag_duplicates(packets, place, where(self._table.timed_out[flow]))
+            self._flag_duplicates(packets, place, where(self._table.has_timed_out(flow)))
         flags = packets["flags"].copy()
         fresh = (flags & REDUNDANT) == 0
 
-        bounds = group_bounds(flow)
-        first, last = bounds[:-1], bounds[1:] - 1
-        flows, lengths = flow[first], bounds[1:] - first
-        apart = (np.arange(len(flows)) << 32).repeat(lengths)
-        count = fresh.astype(np.int64).cumsum()
-        count += (self._received[flows] - count[first] + fresh[first]).repeat(lengths)
-        self._received[flows] = count[last]
-        kept = where(fresh) if self._table.any_timeouts else slice(None)
-        self._table.arrival[place[kept]] = count[kept]
-
-        forced = ((flags & (MARKED | ASKS | REDUNDANT)) != 0) | (count == 1)
+        count = self._count(groups, place, fresh)
+        at_once = ((flags & (MARKED | ASKS | REDUNDANT)) != 0) | (count == 1)
+        apart = groups.apart.repeat(groups.lengths)
         count += apart
-        highest = seq + apart
-        highest += 1
-        highest[first] = np.maximum(highest[first], self._highest[flows] + apart[first])
-        np.maximum.accumulate(highest, out=highest)
-        self._highest[flows] = highest[last] - apart[last]
-        asks = ((flags & ASKS) != 0) & fresh
-        forced[self._close_gaps(flow, first, asks, fresh & (count == highest))] = True
+        reach = groups.running_maximum(seq + apart + 1, self._reach)
+        self._reach[groups.flows] = reach[groups.last] - groups.apart
+        asks = (flags & (ASKS | REDUNDANT)) == ASKS
+        at_once[self._close_gaps(flow, groups, asks, fresh & (count == reach))] = True
 
-        latest = count * forced
-        latest[first] = np.maximum(latest[first], self._acked[flows] + apart[first])
-        np.maximum.accumulate(latest, out=latest)
-        answered = where(((count - latest) & (ACK_EVERY - 1)) == 0)
-        return self._acknowledge(packets.take(answered), count[answered] & 0xFFFFFFFF, fresh[answered])
+        # The periodic ACKs count on from the latest one that was sent at once.
+        since = count - groups.running_maximum(count * at_once, self._acked)
+        answered = where((since & (ACK_EVERY - 1)) == 0)
+        return self._acknowledge(packets.take(answered), count[answered] & _WITHOUT_OFFSET, fresh[answered])
 
     def _flag_duplicates(self, packets: Packets, place: Ints, suspects: Ints) -> None:
+        """Among the `suspects`, flag all but the first copy of each packet that had not arrived before."""
         flags = packets["flags"]
-        unseen = suspects[(self._table.arrival[place[suspects]] == 0) & ((flags[suspects] & REDUNDANT) == 0)]
+        unseen = suspects[~self._table.has_arrived(place[suspects]) & ((flags[suspects] & REDUNDANT) == 0)]
         flags[suspects] |= REDUNDANT
         flags[unseen[np.unique(place[unseen], return_index=True)[1]]] ^= REDUNDANT
 
-    def _close_gaps(self, flow: Ints, first: Ints, asks: Bools, gapless: Bools) -> Ints:
-        """For each open request, the flow's next arrival that leaves no gap. Without one, it stays open."""
-        asks[first] |= self._asked[flow[first]]
-        self._asked[flow[first]] = False
+    def _count(self, groups: _Groups, place: Ints, fresh: Bools) -> Ints:
+        """The packets that the flow has received, after each arrival."""
+        count = fresh.astype(np.int64).cumsum()
+        before_flow = count[groups.first] - fresh[groups.first]
+        count += (self._received[groups.flows] - before_flow).repeat(groups.lengths)
+        self._received[groups.flows] = count[groups.last]
+        kept = where(fresh) if self._table.any_timeouts else slice(None)
+        self._table.note_arrivals(place[kept], count[kept])
+        return count
+
+    def _close_gaps(self, flow: Ints, groups: _Groups, asks: Bools, gapless: Bools) -> Ints:
+        """For each arrival that asks, its flow's next that leaves no gap. Without one, the flow waits on."""
+        asks[groups.first] |= self._asked[groups.flows]
+        self._asked[groups.flows] = False
         asking, closing = where(asks), where(gapless)
-        if not closing.size:
+        if not (asking.size and closing.size):
             self._asked[flow[asking]] = True
-            return closing
+            return closing[:0]
         closer = closing.take(closing.searchsorted(asking), mode="clip")
         found = (flow[closer] == flow[asking]) & (closer >= asking)
         self._asked[flow[asking[~found]]] = True
         return closer.compress(found)
 
     def _acknowledge(self, acks: Packets, count: Ints, fresh: Bools) -> tuple[Packets, Ints]:
-        """Fill in the bytes since each flow's previous ACK."""
+        """Fill in the bytes since each flow's previous ACK. A short packet always has an ACK of its own."""
         flow = acks.flow
         bounds = group_bounds(flow)
         first, last = bounds[:-1], bounds[1:] - 1
