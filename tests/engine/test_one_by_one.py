@@ -36,7 +36,7 @@ def test_sorting_is_stable_with_and_without_room_for_the_place(bits):
 def test_queues(seed):
     luck = random.Random(seed)
     batch = Batch(from_pattern("permutation", queue=6 * MTU, ecn_low=9000, ecn_high=9000), [1])
-    queues = Queues(build_hops(batch)[-1], batch.network, batch.keys(1), bypass=0)
+    queues = Queues(build_hops(batch)[-1], batch.network, batch.keys(1))
     arrivals = sorted(
         (luck.randrange(20_000_000), luck.randrange(3), luck.choice([MTU, MTU, MTU, 100, 3000]))
         for _ in range(260)

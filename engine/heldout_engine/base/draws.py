@@ -21,6 +21,7 @@ class Purpose(IntEnum):
     QUEUE = 5
     REQUEST = 6
     HEADER = 7
+    FAULT = 8
 
 
 def draw(key: Keys, counter: Array | int) -> Keys:

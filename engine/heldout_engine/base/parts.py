@@ -58,7 +58,7 @@ def choose(
     name = parameters.pop("name", None)
     if not isinstance(name, str):
         raise EngineError(f"{key} must be a name, FILE.py:Class, or {{name: ..., PARAMETER: ...}}", (key,))
-    code = load(folder, name, (key,)) if ":" in name else None
+    code = load(folder, name, (key,), f"subclass of heldout.{base.__name__}") if ":" in name else None
     kind = _subclass(code, base, required) if code else built_in[values.choice(name, built_in, key)]
 
     public = {attribute: getattr(kind, attribute) for attribute in dir(kind) if not attribute.startswith("_")}

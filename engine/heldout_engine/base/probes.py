@@ -21,23 +21,27 @@ class AckLog:
 
 
 @dataclass(frozen=True)
-class PortEvents:
-    """Things that happened at the ports of one hop, which are numbered through the whole batch."""
+class QueueLog:
+    """The packets at one hop's ports from `start` to `end`, port by port and in order. Times are ps."""
 
-    port: Ints
-    time: Ints  # ps
+    hop: str
+    start: int
+    end: int
+    port: Ints  # numbered through the whole batch
+    arrive: Ints  # before `start` for a packet that was already waiting
+    leave: Ints  # as things stand, so `end` or later for a packet that stays
+    size: Ints
+    marked: Bools  # by this port, as it left
+    refused: Bools  # by a full queue, so that `leave` and `size` mean nothing
 
 
 @dataclass(frozen=True)
-class QueueLog:
-    """One step at the ports of one hop."""
+class DropLog:
+    """The packets that faulty links lost as they left the ports of one hop."""
 
     hop: str
-    changes: PortEvents  # a packet joined or left, or the step began; port by port and in time order
-    depth: Ints  # the port's bytes after each of the changes, with the packet in service
-    marks: PortEvents
-    overflows: PortEvents  # a full queue trimmed or dropped a packet
-    faults: PortEvents  # a faulty link lost one
+    port: Ints
+    time: Ints  # ps
 
 
 class Probe:
@@ -51,3 +55,6 @@ class Probe:
 
     def on_queues(self, log: QueueLog) -> None:
         """Called for each hop that held or received a packet in a step."""
+
+    def on_drops(self, log: DropLog) -> None:
+        """Called, if the probe wants queues, for each hop at which a faulty link lost packets in a step."""

@@ -132,8 +132,8 @@ class UserCode:
         return own[-1] if own else self.file
 
 
-def load(folder: Path, reference: object, key: tuple[str, ...]) -> UserCode:
-    """Load `FILE.py:name`, whose path is relative to `folder`. Errors carry the parameter's `key`."""
+def load(folder: Path, reference: object, key: tuple[str, ...], what: str = "function") -> UserCode:
+    """Load `FILE.py:name`, whose path is relative to `folder`. Errors carry `key`, and call it a `what`."""
     file, _, name = reference.rpartition(":") if isinstance(reference, str) else ("", "", "")
     if not (file and name):
         raise EngineError(f"{key[-1]} must be written as FILE.py:name, not {reference!r}", key)
@@ -144,7 +144,7 @@ def load(folder: Path, reference: object, key: tuple[str, ...]) -> UserCode:
     with code.blamed():
         code.value = getattr(code.run_file(), name, None)
     if not callable(code.value):
-        raise EngineError(f"{file} defines no class or function called {name!r}", key)
+        raise EngineError(f"{file} defines no {what} called {name!r}", key)
     return code
 
 

@@ -1,4 +1,13 @@
-"""The links of each hop: their number, rate, latency and buffer."""
+"""The links of each hop: their number, rate, latency and buffer.
+
+A *hop* is one stage of the longest path, with all the ports that the fabric has at that stage:
+
+    host -> rack_up -> pod_up -> core_down -> pod_down -> rack_down
+
+`rack_up` holds the ports from top-of-rack switches up to aggregation switches, `rack_down` those from
+top-of-rack switches down to hosts, and so on. Two tiers have no `pod_up` or `core_down`. A link has the same
+number in both of its directions.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +15,7 @@ import numpy as np
 
 from heldout_engine.base.units import MTU, Floats, byte_time
 from heldout_engine.state.batch import Batch
-from heldout_engine.state.packets import HOPS
+from heldout_engine.state.packets import HOPS, SAME_POD, SAME_RACK
 
 DEGRADED_SHARE = 0.25
 
@@ -23,6 +32,7 @@ class Hop:
     gbps: float
     queue: int  # bytes
     share: Floats  # per port: 1, or less for a degraded link
+    skipped_by: int  # the flag of the packets that turn downward below this hop
 
     @property
     def byte_time(self) -> Floats:
@@ -53,7 +63,10 @@ def build_hops(batch: Batch) -> list[Hop]:
         delay = tiers[level].link_latency + (tiers[reached].switch_latency if reached >= 0 else 0)
         stated = tiers[level - 1].queue_up if upward else tiers[level].queue_down
         queue = stated or batch.network.queue
-        return Hop(name, hosts[level], ports[level], upward, delay, tiers[level].gbps, queue, share)
+        skipped_by = int((0, SAME_RACK, SAME_POD)[level])
+        return Hop(
+            name, hosts[level], ports[level], upward, delay, tiers[level].gbps, queue, share, skipped_by
+        )
 
     levels = range(len(tiers))
     ups = [hop(("host", *HOPS)[level], level, upward=True) for level in levels]
