@@ -80,7 +80,7 @@ class CriterionReport(_Model):
     margin: float
     relative: bool
     """Whether the margin and all changes are in percent of the baseline."""
-    test: Literal["t", "wilcoxon", "point"]
+    test: str
     summary: Literal["mean", "median"]
     sentence: str
 

@@ -97,7 +97,7 @@ def _suspicions(finding: Finding) -> Iterator[str]:
         )
     # Where an interval decides, the hypothesis's own sentence already asks this.
     constant = [s.scenario for s in judged.scenarios if s.constant]
-    if constant and not finding.round.deterministic and not by_interval(finding.hypothesis):
+    if constant and not finding.round.deterministic and not by_interval(finding.round, finding.hypothesis):
         yield f"neither arm varies across seeds in {listing(constant)}. Was the seed ignored?"
 
 
@@ -142,7 +142,7 @@ def visible_limits(report: ReportInput) -> Iterator[str]:
 
 
 def point_rule(round: Round) -> Iterator[str]:
-    if ids := [h.id for h in round.hypotheses if by_point(h)]:
+    if ids := [h.id for h in round.hypotheses if by_point(round, h)]:
         yield f"The point rule decides {listing(ids)}. It has no error control: noise alone can pass it."
 
 

@@ -9,7 +9,7 @@ from heldout_reports import numbers
 from heldout_reports.model.inputs import JudgedAttempt
 from heldout_reports.sections.sentences import by_interval, level_text, margin_text, with_unit
 from heldout_reports.text import shorten
-from heldout_validation.judging import JudgedHypothesis, JudgedScenario
+from heldout_validation.judging import JudgedHypothesis, JudgedScenario, MethodWords, words_of
 
 MISSING = "–"
 _LONGEST_DETAIL = 400  # a detail may quote a program's error output
@@ -22,8 +22,12 @@ class Finding:
     judged: JudgedHypothesis
 
     @property
+    def words(self) -> MethodWords:
+        return words_of(self.round, self.hypothesis)
+
+    @property
     def per_seed(self) -> bool:
-        return self.hypothesis.criterion.kind == "worst_seed"
+        return self.words.decided_by == "worst"
 
     @property
     def interval_label(self) -> str:
@@ -39,7 +43,7 @@ class Finding:
             return f"within ±{size}"
         side, bound = ("above", low) if high is None else ("below", high)
         no_tie = self.hypothesis.criterion.kind == "improves_by" and not bound
-        included = "" if by_interval(self.hypothesis) or no_tie else "at or "
+        included = "" if by_interval(self.round, self.hypothesis) or no_tie else "at or "
         sign = "" if not bound else "+" if bound > 0 else numbers.MINUS
         return f"{included}{side} {sign}{size}"
 
@@ -91,7 +95,7 @@ class Finding:
             whole = judged.pair_count > 1 and all(s.worst is not None for s in judged.scenarios)
             pair = f"the worst of {judged.pair_count:,} pairs" if whole else "one pair"
             return f"{arms}, {pair} changed {judged.metric} by {figure}, in {telling.scenario}"
-        median = self.hypothesis.criterion.summary == "median"
+        median = self.words.arm_summary == "median"
         metric = f"the median of {judged.metric}" if median else judged.metric
         if (judged.verdict == "PASS" or not judged.deciding) and len(judged.scenarios) > 1:
             estimates = sorted(s.estimate for s in judged.scenarios if s.estimate is not None)
@@ -99,7 +103,7 @@ class Finding:
             span = low if low == high else f"between {low} and {high}"
             return f"{arms}, {metric} changed by {span} in {count(len(estimates), 'scenario')}"
         text = f"{arms}, {metric} changed by {figure} in {telling.scenario}"
-        if by_interval(self.hypothesis) and telling.interval:
+        if by_interval(self.round, self.hypothesis) and telling.interval:
             unadjusted = "unadjusted " if self.round.correction == "holm" else ""
             text += f" ({unadjusted}{level_text(self.round)} interval {self.interval(telling)})"
         failed = sum(scenario.verdict == "FAIL" for scenario in judged.scenarios)
@@ -108,7 +112,7 @@ class Finding:
     def _needed(self) -> str:
         if self.per_seed:
             return f"every pair {self.passing_range}"
-        if not by_interval(self.hypothesis):
+        if not by_interval(self.round, self.hypothesis):
             return f"a change {self.passing_range}"
         return f"{'each' if len(self.judged.scenarios) > 1 else 'the whole'} interval {self.passing_range}"
 

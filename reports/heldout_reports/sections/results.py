@@ -9,7 +9,6 @@ from heldout_reports.numbers import apart, exact, probability
 from heldout_reports.sections.cautions import unseen_allowance
 from heldout_reports.sections.findings import MISSING, Finding, reason_text, short_detail
 from heldout_reports.sections.sentences import (
-    by_interval,
     by_point,
     describe_metric,
     full_stop,
@@ -46,9 +45,7 @@ def result_section(place: int, finding: Finding, files: Files) -> dict[str, obje
 def chart_frame(finding: Finding, title: str, *, margin: bool) -> Frame:
     judged = finding.judged
     unit = describe_metric(finding.round, judged.metric)[1]
-    decisive = (
-        "Every pair" if finding.per_seed else "Interval" if by_interval(finding.hypothesis) else "Change"
-    )
+    decisive = {"worst": "Every pair", "interval": "Interval", "estimate": "Change"}[finding.words.decided_by]
     return Frame(
         title=f"{title} ({unit})" if unit and not judged.relative else title,
         legend=f"{decisive} must be {finding.passing_range} (shaded)."
@@ -82,7 +79,7 @@ def _bar_row(finding: Finding, scenario: JudgedScenario) -> Row:
 
 
 def _table(finding: Finding) -> Table:
-    judged, median = finding.judged, finding.hypothesis.criterion.summary == "median"
+    judged, median = finding.judged, finding.words.arm_summary == "median"
     # The verdict and its figures come first, since a phone shows only the left of a table.
     header = ["Scenario", "Verdict", *(["Worst pair"] if finding.per_seed else []), "Change"]
     header += [finding.interval_label, f"{judged.baseline} (baseline)", f"{judged.candidate} (candidate)"]
@@ -107,7 +104,7 @@ def _table(finding: Finding) -> Table:
 
 def _summary(finding: Finding) -> Iterator[str]:
     judged, alpha = finding.judged, finding.round.alpha
-    if judged.reason == "refuted" and by_point(finding.hypothesis):
+    if judged.reason == "refuted" and by_point(finding.round, finding.hypothesis):
         yield "The change is past the margin, which refutes the claim under the point rule."
     elif judged.reason:
         yield _REASONS[judged.reason]
@@ -132,22 +129,16 @@ def _summary(finding: Finding) -> Iterator[str]:
 
 
 def _caption(finding: Finding) -> Iterator[str]:
-    hypothesis, relative = finding.hypothesis, finding.judged.relative
-    criterion, interval = hypothesis.criterion, interval_name(finding.round, hypothesis)
+    hypothesis, words = finding.hypothesis, finding.words
+    interval = interval_name(finding.round, hypothesis)
     meaning, unit = describe_metric(finding.round, hypothesis.metric)
     metric = f"{hypothesis.metric} ({meaning}, in {unit})" if meaning else hypothesis.metric
-    yield f"Each arm's column is its {criterion.summary} of {metric}; {hypothesis.better} is better."
-    if by_point(hypothesis):
-        yield f"The change compares the arms' {criterion.summary}s. This point rule has no error control."
+    yield f"Each arm's column is its {words.arm_summary} of {metric}; {hypothesis.better} is better."
+    if by_point(finding.round, hypothesis):
+        yield f"The change compares the arms' {words.arm_summary}s. This point rule has no error control."
         yield f"The {interval} of the paired changes is added for information."
         return
-    if by_interval(hypothesis) and criterion.test == "wilcoxon":
-        estimate = "the Hodges-Lehmann estimate"
-    else:
-        estimate = (
-            "the geometric mean of the pairs' ratios" if relative else "the mean of the pairs' differences"
-        )
-    yield f"The change is {estimate}, with its {interval}."
+    yield f"The change is {words.estimate_name}, with its {interval}."
     if finding.per_seed:
         yield "Only the worst pair decides."
 

@@ -4,6 +4,7 @@ from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_prereg.wording import listing
 from heldout_reports.numbers import exact
 from heldout_reports.text import one_line
+from heldout_validation.judging import words_of
 from heldout_validation.runners.traits import traits_of
 
 
@@ -15,36 +16,37 @@ def criterion_sentence(round: Round, hypothesis: Hypothesis) -> str:
     rival = f"{round.baseline_of(hypothesis)} on {hypothesis.metric}"
     directed = f"{rival} ({hypothesis.better} is better)"
     size = margin_text(round, hypothesis) + (" of the baseline" if criterion.margin.relative else "")
-    zero = criterion.margin.value == 0
+    zero, strict = criterion.margin.value == 0, by_interval(round, hypothesis)
 
     if criterion.kind == "within":
         demand = f"match {rival} to within ±{size}"
-    elif criterion.kind == "improves_by" or (zero and by_interval(hypothesis)):
-        amount = "any amount" if zero else f"{'more than' if by_interval(hypothesis) else 'at least'} {size}"
+    elif criterion.kind == "improves_by" or (zero and strict):
+        amount = "any amount" if zero else f"{'more than' if strict else 'at least'} {size}"
         demand = f"beat {directed} by {amount}"
-    elif by_interval(hypothesis):
+    elif strict:
         demand = f"not trail {directed} by as much as {size}"
     else:
         demand = f"not trail {directed}" + ("" if zero else f" by more than {size}")
 
-    if criterion.kind == "worst_seed":
+    words = words_of(round, hypothesis)
+    if words.decided_by == "worst":
         test = " on any single seed"
-    elif criterion.test == "point":
-        test = f", judged by the arms' {criterion.summary}s alone"
+    elif words.decided_by == "estimate":
+        test = f", judged by the arms' {words.arm_summary}s alone"
     else:
         test = f", judged by the whole {interval_name(round, hypothesis)}"
         test += " and Holm's correction" if round.correction == "holm" else ""
     return one_line(f"In {where}, {hypothesis.candidate} must {demand}{test}.")
 
 
-def by_interval(hypothesis: Hypothesis) -> bool:
+def by_interval(round: Round, hypothesis: Hypothesis) -> bool:
     """Whether an interval decides the verdict, rather than a single figure."""
-    return hypothesis.criterion.kind != "worst_seed" and hypothesis.criterion.test != "point"
+    return words_of(round, hypothesis).decided_by == "interval"
 
 
-def by_point(hypothesis: Hypothesis) -> bool:
+def by_point(round: Round, hypothesis: Hypothesis) -> bool:
     """Whether the arms' means or medians alone decide the verdict."""
-    return hypothesis.criterion.kind != "worst_seed" and hypothesis.criterion.test == "point"
+    return words_of(round, hypothesis).decided_by == "estimate"
 
 
 def level_text(round: Round) -> str:
@@ -52,8 +54,7 @@ def level_text(round: Round) -> str:
 
 
 def interval_name(round: Round, hypothesis: Hypothesis) -> str:
-    signed_rank = by_interval(hypothesis) and hypothesis.criterion.test == "wilcoxon"
-    return f"{level_text(round)} {'signed-rank' if signed_rank else 't'} interval"
+    return f"{level_text(round)} {words_of(round, hypothesis).interval_name}"
 
 
 def margin_text(round: Round, hypothesis: Hypothesis) -> str:
