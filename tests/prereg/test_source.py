@@ -124,6 +124,10 @@ def test_parameters_have_their_types_and_doubtful_ones_a_warning(read):
         ("It is faster.", "It beats patch #12 by far.", "hypotheses[0].claim: the text ends at the #"),
         ("{load: 1}", "\n    colour: #ff0000", "scenarios.light.colour: is blank"),
         ("gain: 0.9", "gain: ", "arms.new.gain: is blank"),
+        ("load: 1", "load: 3.10", "3.10 reaches the program as 3.1: write that, or quote it"),
+        ("load: 1", "load: [4821e07]", "4821e07 reaches the program as 48210000000.0"),
+        ("load: 1", "load: 0x1F", "0x1F reaches the program as 31"),
+        ("load: 1", "load: 2024_01", "2024_01 reaches the program as 202401"),
         ("load: 1", "load: None", "None is read as text"),
         ("load: 1", "load: −1", "−1 is read as text"),
         ("{load: 1}", "\n    load: 1,000,000", "1,000,000 is read as text"),
@@ -143,11 +147,29 @@ def test_what_yaml_reads_otherwise_than_people_do_gets_a_warning(read, old, new,
         ("It is faster.", "'It beats #12.' #1"),
         ("It is faster.", "It is faster. # 2 runs showed it"),
         ("{load: 1}", ""),
+        ("load: 1", "load: 1.0, rate: 1e-3, tiny: 0.00001, version: '3.10', size: 1_000"),
         ("load: 1", "load: null, version: 1.2.3, mode: none"),
     ],
 )
 def test_what_is_clear_gets_no_warning(read, edit):
     assert not read(*edit).warnings
+
+
+def test_any_other_spelling_is_noted_for_runners_that_pass_text(read):
+    source = read("load: 1", "a: 1e3, b: True, c: 1_000, d: +5, e: 1e-3, f: 2.5, g: true")
+    assert [note.split(": ")[2] for note in source.respellings] == [
+        "1e3 reaches the program as 1000.0",
+        "True reaches the program as true",
+        "1_000 reaches the program as 1000",
+        "+5 reaches the program as 5",
+    ]
+
+
+@pytest.mark.parametrize("version", ["1.0", "1.3", "1.10", "2.0"])
+def test_another_version_of_yaml_is_bad_input(tmp_path, version):
+    (tmp_path / "round1.yaml").write_text(f"# A study\n%YAML {version}\n---\n{HYPOTHESIS}")
+    with pytest.raises(InputError, match=f":2: heldout reads YAML 1.2, not {version}"):
+        read_source(tmp_path / "round1.yaml")
 
 
 def test_arguments_of_a_command_stay_as_typed(read):
@@ -197,7 +219,6 @@ def test_a_parameter_is_blamed_on_the_line_that_set_it(read):
         ("candidate: new", "candidate: new\n    scenarios: []", 21, "at least one"),
         ("candidate: new", "candidate: new\n    scenarios:", 21, "needs a value"),
         ("candidate: new", "candidate: new\n    baseline:", 21, "needs a value"),
-        ("    better: lower\n", "", 18, "say `better: lower` or `better: higher`"),
         ("better: lower", "better: less", 22, "'lower' or 'higher'"),
         ("heldout: 4", "heldout: 4\n  per_scenario: {nope: 3}", 17, "no scenario 'nope'"),
         ("heldout: 4", "heldout: 0", 16, "greater than or equal to 1"),
@@ -213,7 +234,8 @@ def test_a_parameter_is_blamed_on_the_line_that_set_it(read):
         ("1-3", "[1, 1]", 15, "twice"),
         ("1-3", "1-2000000000", 15, "limit is 100,000"),
         ("2%", "2", 23, "bare number 2"),
-        ("2%", "0.02", 23, "bare number 0.02"),
+        ("2%", "0.07", 23, "write 7% (if 0.07 is a fraction) or 0.07% (if it is in percent)"),
+        ("2%", "0.5", 23, "write 50% (if 0.5 is a fraction)"),
         ("2%", "-2%", 23, "without a minus"),
         ("2%", "±2%", 23, "one-sided"),
         ("2%", "2,5 %", 23, "quote a value"),

@@ -26,6 +26,8 @@ MAX_EXPANDED_SIZE = 2_000_000
 _BAD_ESCAPE = "an escape here is no character; type the character itself, or use single quotes"
 # Pasted text brings these along. They look like a space or like nothing, but to YAML they are letters.
 _FALSE_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
+# The parser takes 1.1 and 1.2, and fails an assertion on any other version.
+_OTHER_VERSION = re.compile(r"^%YAML[ \t]+(?!1\.[12](?![0-9]))([0-9.]+)", re.MULTILINE)
 _COLON = re.compile(r"\s*:")
 _NUMBER_SIGN = re.compile(r"[ \t]+#[0-9]")
 
@@ -54,8 +56,11 @@ class Node:
         return node.line
 
 
-def read_document(path: Path) -> Node:
-    text = read_text(path, "hypothesis file")
+def read_document(path: Path, what: str = "hypothesis file") -> Node:
+    text = read_text(path, what)
+    if found := _OTHER_VERSION.search(text):
+        cause = f"heldout reads YAML 1.2, not {found[1][:20]}; remove this line"
+        raise located(path, text.count("\n", 0, found.start()) + 1, cause)
     builder = _Builder(path, text)
     try:
         return builder.document()
@@ -106,7 +111,7 @@ class _Builder:
                     roots.append(node)
             if len(roots) > 1:
                 raise located(
-                    self._path, roots[1].line, "a second YAML document begins; a file holds one round"
+                    self._path, roots[1].line, "a second YAML document begins; give it a file of its own"
                 )
         if not roots:
             raise located(self._path, 1, "the file is empty")

@@ -1,5 +1,6 @@
 """Gives unquoted values their types: those of YAML 1.2, except where a hypothesis file holds text."""
 
+import json
 import math
 import re
 from collections.abc import Callable
@@ -14,15 +15,24 @@ _INTEGER = re.compile(rf"[-+]?{_DIGITS}")
 _OTHER_BASE = re.compile(r"0x[0-9a-fA-F]+|0o[0-7]+")
 _FLOAT = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.inf|\.nan", re.IGNORECASE)
+# A version such as 3.10 or 2024.10, a commit such as 4821e07, a code such as 0x1F or 2024_01.
+_MAY_BE_A_NAME = re.compile(
+    r"[0-9]+\.[0-9]+0|(?=.{6})[0-9]+[eE][0-9]+|0[xo].*|[0-9]{21,}|(?![0-9]{1,3}(?:_[0-9]{3})+$)[0-9_]+"
+)
+_SMALL_NUMBER = re.compile(r".*[eE]-[0-9]+|-?0\.0000[0-9]*[1-9]")
 _MAX_NUMBER_LENGTH = 200
 
 
-def typed(node: Node, path: KeyPath, refuse: Complaint, warn: Complaint) -> object:
-    """The plain data under `node`, which stands at `path`."""
+def typed(node: Node, path: KeyPath, refuse: Complaint, warn: Complaint, respelt: Complaint) -> object:
+    """The plain data under `node`, which stands at `path`.
+
+    `respelt` hears of parameters whose new spelling matters only where they are passed as text.
+    """
+    ears = (refuse, warn, respelt)
     if isinstance(node.value, dict):
-        return {key: typed(member, (*path, key), refuse, warn) for key, member in node.value.items()}
+        return {key: typed(member, (*path, key), *ears) for key, member in node.value.items()}
     if isinstance(node.value, list):
-        return [typed(member, (*path, index), refuse, warn) for index, member in enumerate(node.value)]
+        return [typed(member, (*path, index), *ears) for index, member in enumerate(node.value)]
     if node.plain and path == ("aim",) and node.value in ("null", "~"):
         return None
     if node.cut_at_number and (path[:1] in (("title",), ("aim",), ("limits",)) or path[-1:] == ("claim",)):
@@ -37,12 +47,15 @@ def typed(node: Node, path: KeyPath, refuse: Complaint, warn: Complaint) -> obje
         return refuse(path, str(error))
     if doubt := _doubt(node.value):
         warn(path, doubt)
+    elif _is_parameter(path) and (spelling := _other_spelling(node.value, value)):
+        cause = f"{node.value} reaches the program as {spelling}: write that, or quote it to keep it as typed"
+        (warn if _MAY_BE_A_NAME.fullmatch(node.value) else respelt)(path, cause)
     return value
 
 
 def _is_parameter(path: KeyPath) -> bool:
     match path:
-        case ("defaults", _, *_) | ("arms" | "scenarios", _, _, *_):
+        case ("defaults", _, *_) | ("arms" | "scenarios" | "sweeps", _, _, *_):
             return True
     return False
 
@@ -53,6 +66,8 @@ def _holds_text(path: KeyPath, text: str) -> bool:
             return True
         case ("hypotheses", _, key, *_):
             return key != "criterion"
+        case ("metrics", _, "label" | "unit"):
+            return True
         case ("seeds", "design"):
             return "," in text
     return False
@@ -74,6 +89,14 @@ def _scalar(text: str) -> object:
     if math.isinf(float(text)):
         raise ValueError(f"{text} is not a finite number; quote it if it is text")
     return float(text)
+
+
+def _other_spelling(typed: str, value: object) -> str | None:
+    """How a program is given the value, if not as it was typed. Nobody means 1e-3 or 0.00001 as a name."""
+    if isinstance(value, str) or not typed or _SMALL_NUMBER.fullmatch(typed):
+        return None
+    spelling = json.dumps(value)
+    return spelling if spelling != typed else None
 
 
 def _doubt(text: str) -> str | None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,10 +14,9 @@ from heldout_prereg.files import located
 from heldout_prereg.spec.checks import problems, suggestion
 from heldout_prereg.spec.document import KeyPath, Node, read_document
 from heldout_prereg.spec.scalars import typed
-from heldout_prereg.spec.schema import Criterion, Hypothesis, Round, Seeds
+from heldout_prereg.spec.schema import Round
 
 _MAX_WARNINGS = 20
-_MODEL_AT_DEPTH: dict[int, type[BaseModel]] = {1: Seeds, 2: Hypothesis, 3: Criterion}
 _CAUSES = {
     "dict_type": "must be a mapping, as in {{key: value}}",
     "model_type": "must be a mapping, as in {{key: value}}",
@@ -34,13 +34,22 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class Source:
-    """A validated hypothesis file. `warnings` name values that may have been meant another way."""
+    """A validated hypothesis file.
+
+    Attributes:
+        path: The file, as it was named.
+        folder: The study, as an absolute path.
+        round: What the file says.
+        warnings: Values that may have been meant another way.
+        respellings: Further warnings for a runner that passes parameters as text, where `1e3` is `1000.0`.
+    """
 
     path: Path
-    folder: Path  # the study, as an absolute path
+    folder: Path
     round: Round
     warnings: tuple[str, ...]
     _document: Node = field(repr=False)
+    respellings: tuple[str, ...] = field(default=(), repr=False)
 
     def __fspath__(self) -> str:
         return str(self.folder / self.path.name)
@@ -72,15 +81,16 @@ def read_source(path: str | PathLike[str]) -> Source:
     path = Path(path)
     document = read_document(path)
     warnings: list[str] = []
+    respellings: list[str] = []
 
     def refuse(key_path: KeyPath, cause: str) -> None:
         raise _error(path, document, key_path, cause) from None
 
-    def warn(key_path: KeyPath, cause: str) -> None:
-        if len(warnings) < _MAX_WARNINGS:
-            warnings.append(str(_error(path, document, key_path, cause)))
+    def note(notes: list[str], key_path: KeyPath, cause: str) -> None:
+        if len(notes) < _MAX_WARNINGS:
+            notes.append(str(_error(path, document, key_path, cause)))
 
-    data = typed(document, (), refuse, warn)
+    data = typed(document, (), refuse, partial(note, warnings), partial(note, respellings))
     if not isinstance(data, dict):
         refuse((), "this is not a hypothesis file, which has keys such as `title`, `arms` and `hypotheses`")
     elif type(version := data.get("format", 1)) is not int:
@@ -93,7 +103,7 @@ def read_source(path: str | PathLike[str]) -> Source:
         raise _error(path, document, *first_fault(error, Round)) from None
     for key_path, cause in problems(round):
         refuse(key_path, cause)
-    return Source(path, path.absolute().parent, round, tuple(warnings), document)
+    return Source(path, path.absolute().parent, round, tuple(warnings), document, tuple(respellings))
 
 
 def dotted(key_path: Sequence[str | int]) -> str:
@@ -106,12 +116,12 @@ def _error(path: Path, document: Node, key_path: KeyPath, cause: str) -> InputEr
 
 
 def first_fault(refusal: ValidationError, model: type[BaseModel]) -> tuple[KeyPath, str]:
-    """Where and why a Round, or a model with no other inside it, refused its input, in plain words."""
+    """Where and why a model refused its input, in plain words."""
     # A misspelt key also makes the right one go missing; the misspelling is the cause.
     error = min(refusal.errors(), key=lambda found: found["type"] != "extra_forbidden")
     path = tuple(key for key in error["loc"] if key != "[key]")
     if error["type"] == "extra_forbidden":
-        known = _MODEL_AT_DEPTH.get(len(path) - 1, model).model_fields
+        known = _keys_at(model, path[:-1])
         return path, f"unknown key; {suggestion(str(path[-1]), known)}"
     if error["type"] == "missing":
         return path[:-1], f"the key `{path[-1]}` is missing"
@@ -120,6 +130,24 @@ def first_fault(refusal: ValidationError, model: type[BaseModel]) -> tuple[KeyPa
     if template := _CAUSES.get(error["type"]):
         return path, template.format(**error, **error.get("ctx", {}))
     return path, error["msg"].replace("Input should", "must")
+
+
+def _keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:
+    """The keys that a file may write in the mapping at `path`."""
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    if path and (inner := _model_in(fields[str(path[0])].annotation)):
+        model, depth = inner
+        return _keys_at(model, path[1 + depth :])
+    return list(fields)
+
+
+def _model_in(annotation: Any) -> tuple[type[BaseModel], int] | None:
+    """The model that a field holds, and how many lists or mappings lie around it."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation, 0
+    for model, depth in filter(None, map(_model_in, get_args(annotation))):
+        return model, depth + (get_origin(annotation) in (dict, list, tuple))
+    return None
 
 
 def _depth_reached(parameters: Any, key_path: Sequence[str | int]) -> int:

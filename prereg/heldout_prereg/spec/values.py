@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from decimal import Decimal
 
 MAX_SEED = 2**31 - 1
 MAX_DESIGN_SEEDS = 100_000
@@ -37,10 +38,7 @@ def parse_margin(written: object, *, two_sided: bool) -> Margin:
         case dict():
             raise ValueError("an absolute margin is one number with a decimal point, as in {absolute: 0.5}")
         case int() | float() if not isinstance(written, bool):
-            raise ValueError(
-                f"the bare number {written} is ambiguous: write {written}% for a share of the baseline, "
-                f"or {{absolute: {written}}} for the metric's own unit"
-            )
+            raise ValueError(_both_readings(written))
         case _:
             raise ValueError(
                 f"{written!r} is not a margin: write a percentage such as 2%, or {{absolute: 0.5}}"
@@ -48,6 +46,18 @@ def parse_margin(written: object, *, two_sided: bool) -> Margin:
     if not 0 <= margin.value < math.inf:
         raise ValueError("a margin must be finite and not negative")
     return margin
+
+
+def _both_readings(bare: float) -> str:
+    share = f"{bare}%"
+    if 0 < bare < 1:  # as often a fraction as a percentage
+        share = (
+            f"{Decimal(str(bare)).scaleb(2):f}% (if {bare} is a fraction) or {bare}% (if it is in percent)"
+        )
+    return (
+        f"the bare number {bare} is ambiguous: write {share} for a share of the baseline, "
+        f"or {{absolute: {bare}}} for the metric's own unit"
+    )
 
 
 def _percent(sign: str | None, digits: str, *, two_sided: bool) -> float:
