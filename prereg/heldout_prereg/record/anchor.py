@@ -1,59 +1,147 @@
-"""What git's history shows about a registration. Without git, or outside a repository, it shows nothing."""
+"""What git shows about a record: when a registration was committed, what is lost, and what is ignored."""
 
+import contextlib
 import json
 import posixpath
-import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+from heldout_prereg.record import git
 from heldout_prereg.record.history import Anchor, Attempt
 from heldout_prereg.record.ledger import TIME_FORMAT
+from heldout_prereg.record.pins import RECORD_FOLDER
 from heldout_prereg.record.reader import REGISTRATION, RESULTS
+from heldout_prereg.wording import listing
 
-_TIMEOUT_S = 60
+_REGISTRATIONS = f"{RECORD_FOLDER}/round*/attempt*/{REGISTRATION}"
+_NOT_KEPT = (".lock", "pending", "report", ".DS_Store", "__pycache__")
+
+
+@dataclass(frozen=True)
+class LostFreeze:
+    """A freeze that git's history holds, but the record no longer has.
+
+    Attributes:
+        round: The round's number.
+        attempt: The attempt's number within the round.
+        digest: The digest of what was frozen.
+        commit: The first commit that holds it.
+    """
+
+    round: int
+    attempt: int
+    digest: str
+    commit: str
 
 
 def head_commit(folder: Path) -> str | None:
-    return (_git(folder, "rev-parse", "--verify", "HEAD") or "").strip() or None
-
-
-def ignored_files(folder: Path) -> list[str]:
-    """The files under `folder` that `git add` would pass over, by their paths from it."""
-    listed = _git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard") or ""
-    return listed.split("\0")[:-1]
+    with contextlib.suppress(git.GitFailed):
+        return git.head(folder)
+    return None
 
 
 def find_anchor(folder: Path, attempt: Attempt) -> Anchor:
     """`folder` is the attempt's own."""
-    if _git(folder, "rev-parse", "--git-dir") is None:
-        return Anchor("no_repository")
-    stored = json.loads((folder / REGISTRATION).read_bytes())
-    options = ("--follow", "--find-renames=100%", "--name-only", "--no-relative", "--no-show-signature")
-    log = _git(folder, "log", *options, "-z", "--format=%x00%H %at", "--", REGISTRATION) or ""
-    fields = [field.removeprefix("\n") for field in log.split("\0") if field]
-    # Oldest first. The author's time is the one that survives a rebase.
-    for header, path in reversed(list(zip(fields[::2], fields[1::2], strict=False))):
-        commit, _, seconds = header.partition(" ")
-        if _json_in(folder, commit, path) == stored:
-            time = datetime.fromtimestamp(int(seconds), UTC).strftime(TIME_FORMAT)
-            results = f"{commit}:{posixpath.join(posixpath.dirname(path), RESULTS)}"
-            late = _git(folder, "cat-file", "-e", results) is not None or time > (attempt.started or time)
-            return Anchor("not_before_results" if late else "before_results", commit, time)
-    return Anchor("uncommitted")
-
-
-def _json_in(folder: Path, commit: str, path: str) -> object:
     try:
-        return json.loads(_git(folder, "cat-file", "blob", f"{commit}:{path}") or "")
+        return _anchor(folder, attempt.started)
+    except git.NoRepository:
+        return Anchor("no_repository")
+    except git.GitFailed as failure:
+        return Anchor("unknown", reason=str(failure))
+
+
+def _anchor(folder: Path, started: str | None) -> Anchor:
+    stored = json.loads((folder / REGISTRATION).read_bytes())
+    # Under any folder, since the study may have been moved, or brought in as a subtree.
+    anywhere = f":(top,glob)**/{folder.parent.name}/{folder.name}/{REGISTRATION}"
+    first = next((each for each in git.versions(folder, anywhere) if _content(folder, each) == stored), None)
+    if first is None:
+        return Anchor("uncommitted")
+    # The author's time is the one that survives a rebase.
+    seconds, _, message = git.describe(folder, first.commit, "%at %B").partition(" ")
+    time = datetime.fromtimestamp(int(seconds), UTC).strftime(TIME_FORMAT)
+    results = posixpath.join(posixpath.dirname(first.path), RESULTS)
+    if time <= (started or time) and not git.holds(folder, first.commit, results):
+        return Anchor("before_results", first.commit, time)
+    if git.is_cut_off_at(folder, first.commit):
+        raise git.GitFailed("this is a shallow clone; `git fetch --unshallow` gets the earlier commits")
+    if "\ngit-subtree-split:" in message:
+        raise git.GitFailed("the study came in as a squashed subtree, without its earlier commits")
+    return Anchor("not_before_results", first.commit, time)
+
+
+def lost_freezes(study: Path) -> tuple[LostFreeze, ...]:
+    """Oldest first, from the history of the commit that is checked out. Empty if git cannot tell."""
+    kept = [_parsed(path.read_bytes()) for path in study.glob(_REGISTRATIONS)]
+    lost: dict[str, LostFreeze] = {}
+    with contextlib.suppress(git.GitFailed):
+        for version in git.versions(study, f":(glob){_REGISTRATIONS}"):
+            match content := _content(study, version):
+                case {
+                    "attempt": int(attempt),
+                    "digest": str(digest),
+                    "frozen": {"hypothesis": {"round": int(round)}},
+                } if not any(_is_same_freeze(content, other) for other in kept):
+                    identity = f"{round} {attempt} {digest} {content.get('nonce')}"
+                    lost.setdefault(identity, LostFreeze(round, attempt, digest, version.commit))
+    return tuple(lost.values())
+
+
+def lost_freeze_warnings(lost: Iterable[LostFreeze]) -> list[str]:
+    named = [f"round {each.round} attempt {each.attempt} (commit {each.commit[:12]})" for each in lost]
+    if not named:
+        return []
+    return [
+        f"Git's history holds {'freezes' if named[1:] else 'a freeze'} that the record no longer has: "
+        f"{listing(named)}. Each was one more try, whatever it showed."
+    ]
+
+
+def ignore_warnings(study: Path, future: Iterable[Path] = ()) -> list[str]:
+    """A rule such as `*.so` or `results*` also hits the record, which then looks tampered with in a clone.
+
+    `future` are files that the record does not have yet.
+    """
+    record = study / RECORD_FOLDER
+    paths = [path.relative_to(record) for path in (*sorted(filter(Path.is_file, record.rglob("*"))), *future)]
+    # Below the third level lie the copies of pinned files, which may be called anything.
+    needed = [path.as_posix() for path in paths if set(path.parts[:3]).isdisjoint(_NOT_KEPT)]
+    try:
+        ignored = git.ignored(record, dict.fromkeys(needed))
+    except git.NoRepository:
+        return []
+    except git.GitFailed as failure:
+        return [f"cannot tell whether git would leave out a part of the record: {failure}"]
+    if not ignored:
+        return []
+    return [
+        f"git ignores {listing((f'{RECORD_FOLDER}/{name}' for name in ignored), 3)}, so a clone would fail "
+        f"`heldout verify`; end .gitignore with the line `!**/{RECORD_FOLDER}/**`, unless a pinned file is "
+        "secret"
+    ]
+
+
+def _is_same_freeze(one: dict[str, Any], other: object) -> bool:
+    keys = ("digest", "attempt", "time", "nonce")
+    return isinstance(other, dict) and all(one.get(key) == other.get(key) for key in keys)
+
+
+def _content(folder: Path, version: git.Version) -> Any:
+    """Parsed, since a checkout may have changed the line ends."""
+    return _parsed(git.ask(folder, "cat-file", "blob", version.blob))
+
+
+def _parsed(content: str | bytes) -> Any:
+    try:
+        return json.loads(content)
     except ValueError:
         return None
 
 
-def _git(folder: Path, *arguments: str) -> str | None:
-    try:
-        done = subprocess.run(
-            ["git", *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_S
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout.decode(errors="surrogateescape") if done.returncode == 0 else None
+def ignored_files(folder: Path) -> list[str]:
+    with contextlib.suppress(git.GitFailed):
+        return git.ask(folder, "ls-files", "-z", "-oi", "--exclude-standard").split("\0")[:-1]
+    return []
