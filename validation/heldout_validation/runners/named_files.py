@@ -2,13 +2,13 @@
 
 import itertools
 import os
-import re
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from +(\w+)|import +([\w., ]+))", re.MULTILINE)
+from heldout_prereg.record.pins import PinSet, expand, pinned_files, signature
+from heldout_prereg.wording import listing
 
 
 def paths_in(folder: Path, argv: Sequence[str]) -> list[str]:
@@ -29,8 +29,8 @@ def is_study_code(folder: Path, name: str) -> bool:
 
 
 def left_unpinned(folder: Path, named: Iterable[str], pins: Collection[str]) -> Iterator[str]:
-    """Warnings of what could change after the freeze, unnoticed."""
-    pinned = {_located(folder, name) for name in pins}
+    """Warnings of what the command names, but could change after the freeze without a refusal."""
+    pinned = {_located(folder, name) for name in expand(folder, pins)}
     # Whoever has pinned a part of a folder has thought about the rest.
     touched = pinned | {parent for path in pinned for parent in path.parents}
 
@@ -42,23 +42,44 @@ def left_unpinned(folder: Path, named: Iterable[str], pins: Collection[str]) -> 
         installed = name == sys.executable or (os.access(path, os.X_OK) and shutil.which(path.name))
         if is_loose(path) and (folder in path.parents or (path.is_file() and not installed)):
             yield f"argv names {name}; add that to `files` to pin it"
-    for script in sorted(path for path in pinned if path.suffix == ".py" and path.is_file()):
-        for sibling in filter(is_loose, _imported_siblings(script)):
-            yield f"{script.name} imports {sibling.name}; add that to `files` to pin it"
-    if not pins:
+    if not pinned:
         yield "no file is pinned, so the program could change after the freeze; list its code in `files`"
+
+
+class Trial:
+    """Finds the files that design runs write and a freeze would pin. Make it before those runs.
+
+    No result of such a round could be kept, since each run would change a pinned file.
+    """
+
+    def __init__(self, pins: PinSet) -> None:
+        self._pins = pins
+        self._before = {name: signature(path) for name, path in pinned_files(pins.folder, pins.named).items()}
+
+    def warnings(self, named_now: Sequence[str], *, tidy: bool) -> list[str]:
+        """`named_now` is what the runner would pin after the runs.
+
+        With `tidy`, a file is removed again if the runs made it and only its place in `argv` would pin it.
+        """
+        files = pinned_files(self._pins.folder, named_now)
+        written = [name for name, path in files.items() if signature(path) != self._before.get(name)]
+        made = [name for name in written if tidy and name in named_now and name not in self._pins.named]
+        for name in made:
+            files[name].unlink()
+        advice = "let the program write under {out}, or where neither `argv` nor `files` points"
+        found = []
+        if made:
+            found.append(
+                f"the trial runs made {listing(made)}, which `argv` names; removed again, since a freeze "
+                f"would pin what every run rewrites; {advice}"
+            )
+        if left := [name for name in written if name not in made]:
+            found.append(
+                f"these runs wrote {listing(left)}, which a freeze would pin, so that `run` could keep no "
+                f"result; {advice}"
+            )
+        return found
 
 
 def _located(folder: Path, name: str) -> Path:
     return Path(os.path.normpath(folder / name))
-
-
-def _imported_siblings(script: Path) -> list[Path]:
-    statements = _PYTHON_IMPORT.findall(script.read_text("utf-8-sig", errors="replace"))
-    modules = {name for found in statements for name in re.findall(r"(?:^|,) *(\w+)", "".join(found))}
-    return [
-        path
-        for path in sorted(script.parent.iterdir())
-        if path.stem in modules
-        and (path.suffix == ".py" or (path.name in modules and any(path.glob("*.py"))))
-    ]
