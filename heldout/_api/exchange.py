@@ -25,7 +25,7 @@ def import_results(file: StrPath, results: StrPath) -> RoundResult:
     """Take the results of runs made elsewhere from a CSV file, then judge and report as `run` does."""
     source = read_source(file)
     with recording(source) as (recorder, runner):
-        if runner.witnessed:
+        if runner.traits.witnessed:
             cause = "only a round frozen with `kind: external` takes imported results; use `heldout run`"
             raise source.error(("runner",), cause)
         log = recorder.log

@@ -1,10 +1,11 @@
 import hashlib
 import os
+from pathlib import Path
 
 import pytest
 
 from heldout_prereg.errors import InputError, IntegrityError
-from heldout_prereg.record.pins import PinSet, PinWatch, hash_file
+from heldout_prereg.record.pins import PinSet, PinWatch, expand, hash_file, unmatched
 
 
 @pytest.fixture
@@ -81,3 +82,74 @@ def test_links_are_followed_but_not_in_circles(pins):
 def test_the_record_cannot_be_pinned(pins, name):
     with pytest.raises(InputError, match="record"):
         PinSet.take(pins.folder, [name])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matched"),
+    [
+        ("**/*.py", ["lib/a.py", "lib/deep/b.py", "sim.py"]),
+        ("*.py", ["sim.py"]),
+        ("lib/*", ["lib/a.py", "lib/deep/b.py"]),
+        ("lib/**", ["lib/a.py", "lib/deep/b.py"]),
+        ("./l?b/[ab].py", ["lib/a.py"]),
+        ("*", ["lib/a.py", "lib/deep/b.py", "sim.py"]),
+        (".tools/*.py", [".tools/x.py"]),
+    ],
+)
+def test_a_glob_passes_over_records_reports_environments_and_what_is_hidden(pins, pattern, matched):
+    others = "record/x.py env/pyvenv.cfg env/x.py .tools/x.py .#sim.py REPORT1.md old/record/ledger.jsonl"
+    for name in others.split():
+        (pins.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (pins.folder / name).touch()
+    assert expand(pins.folder, [pattern]) == matched
+
+
+def test_a_glob_does_not_go_in_circles(pins):
+    (pins.folder / "lib/deep/up").symlink_to("..")
+    assert expand(pins.folder, ["lib/**/*.py"]) == ["lib/a.py", "lib/deep/b.py"]
+
+
+def test_a_glob_may_lead_out_of_the_study(pins):
+    assert list(PinSet.take(pins.folder / "lib", ["../*.py"]).hashes) == ["../sim.py"]
+    assert expand(pins.folder / "lib", [f"{pins.folder}/*.py"]) == [f"{pins.folder}/sim.py"]
+
+
+def test_a_name_that_exists_is_no_glob(pins):
+    for name in ("run[1].py", "run1.py"):
+        (pins.folder / name).touch()
+    assert expand(pins.folder, ["run[1].py"]) == ["run[1].py"]
+
+
+def test_an_entry_that_stands_for_nothing_is_named(pins):
+    assert unmatched(pins.folder, "lib/*.py") is None
+    assert "matches no file" in unmatched(pins.folder, "src/*.c")
+    assert "does not exist" in unmatched(pins.folder, "gone.py")
+
+
+def test_a_late_match_is_reported_but_a_changed_or_missing_one_is_refused(pins):
+    pins = PinSet.take(pins.folder, ["**/*.py"])
+    watch = PinWatch(pins)
+    (pins.folder / "lib/plot.py").touch()
+    pins.check()
+    watch.check()
+    assert pins.late_matches() == ["lib/plot.py"]
+    (pins.folder / "sim.py").write_text("x = 2\n")
+    with pytest.raises(IntegrityError, match=r"sim\.py has changed"):
+        pins.check()
+    (pins.folder / "lib/a.py").unlink()
+    with pytest.raises(IntegrityError, match=r"lib/a\.py is missing"):
+        pins.check()
+
+
+def test_a_watch_over_many_files_rests_in_proportion_to_its_cost(pins, monkeypatch):
+    few = PinWatch(pins)
+    for number in range(60):
+        Path(pins.folder, f"lib/{number}").touch()
+    many = PinWatch(PinSet.take(pins.folder, ["lib"]))
+    clock = iter([0, 1, 2, 10, 0, 1])
+    monkeypatch.setattr("time.monotonic", lambda: next(clock))
+    many.check()
+    assert [many.due, many.due] == [False, True]
+    with pytest.raises(IntegrityError, match="is new"):
+        few.check()
+    assert few.due

@@ -3,9 +3,13 @@
 import hashlib
 import os
 import posixpath
+import re
+import time
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from heldout_prereg.errors import AMEND_ADVICE, InputError, IntegrityError
@@ -16,7 +20,18 @@ MAX_COPIED_BYTES = 1_000_000
 
 # Tools write these on their own, so they say nothing about the code.
 _IGNORED = {"__pycache__", ".git", ".DS_Store", ".ipynb_checkpoints"}
+# A file by which a folder shows that it is a virtual environment.
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_REPORT = re.compile(r"REPORT\d+\b.*")
+_WILDCARD = re.compile(r"[*?\[]")
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
 _CHUNK = 1 << 20
+# A watch over more files than this is too slow to ask after every run. It rests for several times as long as
+# its last check took.
+_FEW_FILES = 50
+_REST = 8
+
+Signature = tuple[int, ...] | None
 
 
 def hash_file(path: Path) -> str:
@@ -33,9 +48,18 @@ def hash_file(path: Path) -> str:
     return (as_text if is_text else exact).hexdigest()
 
 
+def signature(path: Path) -> Signature:
+    """Changes with every write to the file, even one that restores its content and its date."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 @dataclass(frozen=True)
 class PinSet:
-    """The hash of every file under `named`, which are files and folders relative to the study `folder`."""
+    """The hash of every file under `named`: files, folders and globs, relative to the study `folder`."""
 
     folder: Path
     named: Sequence[str]
@@ -43,13 +67,12 @@ class PinSet:
 
     @classmethod
     def take(cls, folder: Path, named: Sequence[str]) -> "PinSet":
-        return cls(
-            folder, named, {name: hash_file(path) for name, path in pinned_files(folder, named).items()}
-        )
+        return cls(folder, named, _hashes(pinned_files(folder, named)))
 
     def check(self) -> None:
+        """Raise IntegrityError if a file differs. One that a glob has matched only since is no difference."""
         try:
-            found = PinSet.take(self.folder, self.named).hashes
+            found = _hashes(_files(self.entries()))
         except InputError as error:
             raise IntegrityError(f"the pinned files differ from what was frozen: {error}") from None
         for name in sorted({*self.hashes, *found}):
@@ -59,45 +82,153 @@ class PinSet:
                 )
                 raise IntegrityError(f"the pinned file {name} {how} since the freeze; {AMEND_ADVICE}")
 
+    def entries(self) -> Iterator[tuple[str, Path]]:
+        """The files and folders that must stay as they were, by the names that the record gives them."""
+        exact = [name for name in self.named if not _is_glob(self.folder, name)]
+        return _walk(self.folder, exact + [name for name in self._matches() if stored(name) in self.hashes])
+
+    def late_matches(self) -> list[str]:
+        """The files that a glob matches now, but did not at the freeze."""
+        return sorted(set(map(stored, self._matches())) - self.hashes.keys())
+
+    def _matches(self) -> list[str]:
+        return expand(self.folder, [name for name in self.named if _is_glob(self.folder, name)])
+
 
 class PinWatch:
-    """Checks the pins once by hash, and from then on cheaply enough to do so before every result.
+    """Checks the pins once by hash, and from then on by the files' change times.
 
-    It goes by the files' change times, which also give away an edit that has been undone again.
+    These also give away an edit that has been undone again. So a `check` that passes vouches for every run
+    that ended before it began. With many files, hold results back until a check is `due`.
     """
 
     def __init__(self, pins: PinSet) -> None:
-        self._pins = pins
-        self._files = {name: (path, _signature(path)) for name, path in self._entries() if path.is_file()}
+        self.pins = pins
+        self._files = {name: (path, signature(path)) for name, path in self._entries() if path.is_file()}
+        self._rest_until = 0.0
         self._check_by_hash()
 
+    @property
+    def due(self) -> bool:
+        return len(self._files) <= _FEW_FILES or time.monotonic() >= self._rest_until
+
     def check(self) -> None:
-        for name, (path, signature) in self._files.items():
-            if _signature(path) != signature:
+        began = time.monotonic()
+        for name, (path, was) in self._files.items():
+            if signature(path) != was:
                 raise IntegrityError(
                     f"the pinned file {name} was changed while runs were under way, so no later result was "
-                    "kept; once it is as it was frozen, run again"
+                    "kept; once it is as it was frozen, run again. If the program itself writes it, let it "
+                    "write under {out} instead, and amend the freeze"
                 )
-        if any(_signature(path) != signature for path, signature in self._folders.items()):
+        if any(signature(path) != was for path, was in self._folders.items()):
             self._check_by_hash()  # a new file, or only a new __pycache__
+        ended = time.monotonic()
+        self._rest_until = ended + _REST * (ended - began)
 
     def _check_by_hash(self) -> None:
-        folders = {path: _signature(path) for _, path in self._entries() if path.is_dir()}
-        self._pins.check()
+        folders = {path: signature(path) for name, path in self._entries() if name not in self._files}
+        self.pins.check()
         self._folders = folders
 
     def _entries(self) -> list[tuple[str, Path]]:
         try:
-            return list(_walk(self._pins.folder, self._pins.named))
+            return list(self.pins.entries())
         except InputError:
             return []  # the check by hash explains
 
 
 def pinned_files(folder: Path, named: Sequence[str]) -> dict[str, Path]:
     """The files under `named` that exist, by the names that the record gives them."""
+    return _files(_walk(folder, expand(folder, named)))
+
+
+def expand(folder: Path, named: Iterable[str]) -> list[str]:
+    """`named`, with each glob replaced by the files that it matches."""
+    groups = (sorted(_glob(folder, name)) if _is_glob(folder, name) else [name] for name in named)
+    return list(dict.fromkeys(name for group in groups for name in group))
+
+
+def unmatched(folder: Path, name: str) -> str | None:
+    """Why an entry of `files` stands for nothing, if it does."""
+    if _is_glob(folder, name):
+        # The starters' glob stays in the file when a program in another language takes their place.
+        fine = name == "**/*.py" or any(_glob(folder, name))
+        return None if fine else f"{name} matches no file in the study folder"
+    exists = os.path.exists(folder / name)  # noqa: PTH110 (Path.exists raises on odd names)
+    return None if exists else f"{name} does not exist in the study folder"
+
+
+def stored(name: str) -> str:
+    """A file's name as the record holds it, the same on every system."""
+    return unicodedata.normalize("NFC", posixpath.normpath(name))
+
+
+def is_passed_over(path: Path) -> bool:
+    """Whether a search leaves this out: what heldout or tools write, hidden folders, and environments."""
+    if path.name in _IGNORED or _REPORT.fullmatch(path.name):
+        return True
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises without permission)
+        return False
+    marks = (*_ENVIRONMENT_MARKS, "ledger.jsonl") if path.name == RECORD_FOLDER else _ENVIRONMENT_MARKS
+    return (
+        path.name.startswith(".")
+        or path.name == "node_modules"
+        or any(os.path.lexists(path / mark) for mark in marks)
+    )
+
+
+def members(folder: Path) -> list[Path]:
+    """What a search looks at in a folder. It sees nothing in one that cannot be read."""
+    try:
+        return [path for path in sorted(folder.iterdir()) if not is_passed_over(path)]
+    except (OSError, ValueError):
+        return []
+
+
+def _is_glob(folder: Path, name: str) -> bool:
+    """A file that is really called `run[1].py` is meant as it is."""
+    return bool(_WILDCARD.search(name)) and not os.path.lexists(folder / name)
+
+
+def _glob(folder: Path, pattern: str) -> Iterator[str]:
+    """As in a shell, where `**` stands for any depth. A folder that matches stands for the files under it.
+
+    The standard library's glob cannot be kept out of a virtual environment, nor out of a circle of links.
+    """
+    parts = Path(pattern).parts
+    pending = deque([(Path(), 0)])  # a path, and how many parts of the pattern it has used up
+    searched = set()
+    while pending:
+        name, used = pending.popleft()
+        path = folder / name
+        if used == len(parts) and os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on odd names)
+            yield name.as_posix()
+        elif used < len(parts) and not _WILDCARD.search(parts[used]):
+            pending.append((name / parts[used], used + 1))
+        elif os.path.isdir(path) and (place := (path.resolve(), used)) not in searched:  # noqa: PTH112
+            searched.add(place)
+            part = parts[used] if used < len(parts) else "*"
+            if part == "**":
+                pending.append((name, used + 1))
+            after = used if part == "**" else min(used + 1, len(parts))
+            pending += [
+                (name / member.name, after)
+                for member in members(path)
+                if fnmatchcase(member.name, part)
+                and (part.startswith(".") or not member.name.startswith("."))
+                and member != folder / RECORD_FOLDER
+            ]
+
+
+def _hashes(files: Mapping[str, Path]) -> dict[str, str]:
+    return {name: hash_file(path) for name, path in files.items()}
+
+
+def _files(entries: Iterable[tuple[str, Path]]) -> dict[str, Path]:
     files: dict[str, Path] = {}
-    for name, path in _walk(folder, named):
-        if path.is_file() and not files.setdefault(name, path).samefile(path):
+    for name, path in entries:
+        if path.is_file() and (first := files.setdefault(name, path)) != path and not first.samefile(path):
             raise InputError(f"two different files are both called {name}")
     return dict(sorted(files.items()))
 
@@ -108,24 +239,17 @@ def _walk(folder: Path, named: Sequence[str]) -> Iterator[tuple[str, Path]]:
         (posixpath.normpath(name), folder / name, ()) for name in dict.fromkeys(named)
     ]
     for name, path, above in pending:
-        real = Path(os.path.realpath(path))
-        if record.is_relative_to(real):
-            raise InputError(
-                f"{name} holds the study's record, which changes; name files or subfolders instead"
-            )
-        if any("\ud800" <= character <= "\udfff" for character in name):
+        if _NOT_UTF8.search(name):
             raise InputError(f"the name of {name!r} is not UTF-8; rename the file")
-        yield unicodedata.normalize("NFC", name), path
-        if path.is_dir() and real not in above:  # a link to a folder above would never end
-            members = (member for member in path.iterdir() if member.name not in _IGNORED)
-            pending += [(f"{name}/{member.name}", member, (*above, real)) for member in members]
+        yield stored(name), path
+        if not path.is_file():
+            real = Path(os.path.realpath(path))
+            if record.is_relative_to(real):
+                raise InputError(
+                    f"{name} holds the study's record, which changes; name files or subfolders instead"
+                )
+            if path.is_dir() and real not in above:  # a link to a folder above would never end
+                inside = (member for member in path.iterdir() if member.name not in _IGNORED)
+                pending += [(f"{name}/{member.name}", member, (*above, real)) for member in inside]
         if len(pending) > MAX_PINNED_FILES:
             raise InputError(f"the limit is {MAX_PINNED_FILES:,} pinned files and folders, reached in {name}")
-
-
-def _signature(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
