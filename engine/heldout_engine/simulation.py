@@ -20,6 +20,7 @@ from itertools import pairwise
 import numpy as np
 
 from heldout_engine.base import values
+from heldout_engine.base.probes import Probe
 from heldout_engine.base.units import MAX_SEED, MICROSECOND
 from heldout_engine.fabric.control_traffic import ControlTraffic
 from heldout_engine.fabric.links import build_hops
@@ -34,14 +35,20 @@ from heldout_engine.transport.receiver import Receivers
 from heldout_engine.transport.sender import Senders
 
 
-def simulate(scenario: Scenario, seeds: Sequence[int]) -> list[Outcome]:
-    """One outcome per seed. A seed's outcome does not depend on the other seeds."""
-    batches = -(-len(seeds) // scenario.batch_size)
+def simulate(scenario: Scenario | Sequence[Scenario], seeds: Sequence[int]) -> list[Outcome]:
+    """One outcome per seed. A seed's outcome does not depend on the other seeds.
+
+    `scenario` is that of all seeds, or there is one for each; these must have the same `sharing_key`.
+    """
+    scenarios = [scenario] * len(seeds) if isinstance(scenario, Scenario) else scenario
+    largest_batch = min(
+        (each.batch_size for each in {id(each): each for each in scenarios}.values()), default=1
+    )
+    batches = -(-len(seeds) // largest_batch)
     outcomes = []
     for index in range(batches):
-        simulation = Simulation(
-            scenario, seeds[index * len(seeds) // batches : (index + 1) * len(seeds) // batches]
-        )
+        runs = slice(index * len(seeds) // batches, (index + 1) * len(seeds) // batches)
+        simulation = Simulation(scenarios[runs], seeds[runs])
         simulation.run()
         outcomes += simulation.outcomes()
     return outcomes
@@ -50,9 +57,11 @@ def simulate(scenario: Scenario, seeds: Sequence[int]) -> list[Outcome]:
 class Simulation:
     """One batch of runs. Call `run()`, or `step()` until it is `done`, and then `outcomes()`."""
 
-    def __init__(self, scenario: Scenario, seeds: Sequence[int]) -> None:
+    def __init__(
+        self, scenario: Scenario | Sequence[Scenario], seeds: Sequence[int], probes: Sequence[Probe] = ()
+    ) -> None:
+        """`scenario` is that of all seeds, or there is one for each. `probes` watch, and change nothing."""
         self.seeds = [values.whole(operator.index(seed), 0, MAX_SEED, "seed") for seed in seeds]
-        self._scenario = scenario
         self.batch = batch = Batch(scenario, self.seeds)
         self.schedule = Schedule(batch)
         self.now = 0  # ps: where the next step begins
@@ -66,8 +75,8 @@ class Simulation:
         hops = build_hops(batch)
         self.table = table = PacketTable(batch)
         self._control = control = ControlTraffic(batch, hops, self._step)
-        self.senders = Senders(batch, hops, scenario.controller, table, control, self.schedule, self._step)
-        self.fabric = Fabric(batch, hops, control)
+        self.senders = Senders(batch, hops, table, control, self.schedule, self._step, probes)
+        self.fabric = Fabric(batch, hops, control, probes)
         self.receivers = Receivers(batch, table)
         # The 64-byte packets that are under way. They pass no queue, so each is timed at its destination.
         self._requests = Packets.none()
@@ -118,6 +127,7 @@ class Simulation:
         """The NACKs for these headers, timed at their senders."""
         if trimmed:
             trimmed.time += self._control.return_time(trimmed.flow)
+            trimmed["settles"], trimmed["missing"] = trimmed["size"], 0
         return trimmed
 
     def _ack(self, arrived: Packets) -> Packets:
@@ -135,9 +145,10 @@ class Simulation:
 
     def outcomes(self) -> list[Outcome]:
         """One for each seed, with the results of its flows."""
+        batch = self.batch
         columns = self.schedule.start, self.schedule.finish, self.senders.builder.retransmissions
-        runs = zip(self.seeds, self.batch.matrices, pairwise(self.batch.run_bounds), strict=True)
+        runs = zip(batch.scenarios, self.seeds, batch.matrices, pairwise(batch.run_bounds), strict=True)
         return [
-            self._scenario.outcome(seed, matrix, *(column[first:end] for column in columns))
-            for seed, matrix, (first, end) in runs
+            scenario.outcome(seed, matrix, *(column[first:end] for column in columns))
+            for scenario, seed, matrix, (first, end) in runs
         ]

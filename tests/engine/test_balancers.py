@@ -10,6 +10,17 @@ from heldout_engine.balancers import BALANCERS, PathFeedback, Picks
 from heldout_engine.base.arrays import offsets
 
 
+def picks_of(flows, owner, now=0):
+    owner = np.array(owner, np.int64)
+    return Picks(np.array(flows), owner, offsets(np.bincount(owner, minlength=len(flows))), now, owner * 0)
+
+
+def feedback_of(owner, next_pick, entropy, marked, trimmed):
+    owner, next_pick, entropy = (np.array(column, np.int64) for column in (owner, next_pick, entropy))
+    marked, trimmed = np.array(marked, bool), np.array(trimmed, bool)
+    return PathFeedback(owner, next_pick, entropy, marked, trimmed, trimmed, owner * 0, owner * 0)
+
+
 def built_in(name, paths):
     return BALANCERS[name](paths, np.arange(16, dtype=np.uint64), np.full(16, 64))
 
@@ -59,17 +70,13 @@ def test_balancers(name, bad):
                     report = luck.randrange(8), luck.random() < bad, luck.random() < bad / 4
                     model.hear(*report)
                     heard.append((owner, len(owners), *report))
-        owner = np.array(owners, np.int64)
-        picks = Picks(flows, owner, offsets(np.bincount(owner, minlength=3)), 0)
-        chosen = balancer.choose(picks, PathFeedback(*map(np.array, zip(*heard, strict=True))))
+        chosen = balancer.choose(picks_of(flows, owners), feedback_of(*zip(*heard, strict=True)))
         assert [want if want is None else got for got, want in zip(chosen, expected, strict=True)] == expected
 
 
 def test_oblivious_spraying_uses_every_value_once_per_cycle():
     balancer = built_in("oblivious", 64)
-    cycles = balancer.choose(Picks(np.array([3]), np.zeros(640, int), np.array([0, 640]), 0), None).reshape(
-        10, 64
-    )
+    cycles = balancer.choose(picks_of([3], [0] * 640), None).reshape(10, 64)
     assert (np.sort(cycles) == np.arange(64)).all()
     assert len(set(cycles[:, 0])) > 5
 
@@ -79,12 +86,10 @@ def test_reps_cycles_through_its_values_after_a_timeout_and_then_forgets_them():
 
     def pick(count, now, good=()):
         nothing = np.zeros(len(good), int)
-        reports = PathFeedback(nothing, nothing, np.array(good, int), nothing > 0, nothing > 0)
-        return balancer.choose(
-            Picks(np.array([0]), np.zeros(count, int), np.array([0, count]), now), reports
-        ).tolist()
+        reports = feedback_of(nothing, nothing, good, nothing, nothing)
+        return balancer.choose(picks_of([0], [0] * count, now), reports).tolist()
 
     assert pick(3, 0, good=[11, 22, 33]) == [11, 22, 33]
-    balancer.time_out(np.array([0]), 0)
+    balancer.time_out(np.array([0]), np.array([5]), 0)
     assert pick(6, 9_000_000_000) == [11, 22, 33, 11, 22, 33]
     assert len(set(pick(16, 11_000_000_000, good=[44] * 8)) - {11, 22, 33, 44}) == 16

@@ -60,7 +60,7 @@ def watched_run(scenario):
             row for row in packets.rows.view(ROW)[["flow", "seq", "size"]].tolist() if row[2] > 64
         )
         acks, final = receive(self, packets)
-        for flow, size in acks.rows.view(ROW)[["flow", "size"]].tolist():
+        for flow, size in acks.rows.view(ROW)[["flow", "settles"]].tolist():
             acked[flow] += size
         return acks, final
 

@@ -53,7 +53,7 @@ def test_receivers(tmp_path, seed):
     for first in range(0, len(rows), 13):
         time, flow, seq, size, flags = zip(*rows[first : first + 13], strict=True)
         answers, _ = receivers.receive(packets_of(time, flow=flow, seq=seq, size=size, flags=flags))
-        acks += zip(answers.time, answers["flow"], answers["size"], strict=True)
+        acks += zip(answers.time, answers["flow"], answers["settles"], strict=True)
     assert sorted(acks) == expected
 
 

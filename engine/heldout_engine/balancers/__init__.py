@@ -1,16 +1,26 @@
-"""Load balancers: one small interface, one module per algorithm."""
+"""Load balancers: the users' small interface, the engine's own, and one module per built-in algorithm."""
 
-from heldout_engine.balancers.bitmap import Bitmap
-from heldout_engine.balancers.mixed import Mixed
-from heldout_engine.balancers.oblivious import Oblivious
-from heldout_engine.balancers.reps import Reps
+from heldout_engine.balancers.base import Balancer, NextPackets, PathAcks, PathTimeouts
+from heldout_engine.balancers.choice import (
+    BALANCERS,
+    BalancerChoice,
+    bytes_per_flow,
+    choose_balancer,
+    create_balancer,
+)
 from heldout_engine.balancers.step import PathFeedback, Picks, StepBalancer
 
-BALANCERS: dict[str, type[StepBalancer]] = {
-    "oblivious": Oblivious,
-    "reps": Reps,
-    "bitmap": Bitmap,
-    "mixed": Mixed,
-}
-
-__all__ = ["BALANCERS", "PathFeedback", "Picks", "StepBalancer"]
+__all__ = [
+    "BALANCERS",
+    "Balancer",
+    "BalancerChoice",
+    "NextPackets",
+    "PathAcks",
+    "PathFeedback",
+    "PathTimeouts",
+    "Picks",
+    "StepBalancer",
+    "bytes_per_flow",
+    "choose_balancer",
+    "create_balancer",
+]

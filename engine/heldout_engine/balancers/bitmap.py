@@ -4,11 +4,12 @@ import numpy as np
 
 from heldout_engine.balancers.step import PathFeedback, Picks, StepBalancer
 from heldout_engine.base.arrays import Ranks, sort_stably, where
-from heldout_engine.base.units import Ints, Keys
+from heldout_engine.base.units import Array, Ints, Keys
 
 MARK_PENALTY = 1
 TRIM_PENALTY = 4
 MAX_PENALTY = 15
+_SEARCHES = (4, 64, 1024, 65_536)
 
 
 class Bitmap(StepBalancer):
@@ -16,9 +17,9 @@ class Bitmap(StepBalancer):
         super().__init__(paths, keys, most_outstanding)
         self._penalty = np.zeros(len(keys) * self.paths, np.int8)  # flow by flow
 
-    def time_out(self, flows: Ints, now: int) -> None:
+    def time_out(self, flow: Ints, entropy: Array, now: int) -> None:
         # As in htsim, whose timer does not know the packet's entropy.
-        self._penalty[flows * self.paths] = MAX_PENALTY
+        self._penalty[flow * self.paths] = MAX_PENALTY
 
     def choose(self, picks: Picks, feedback: PathFeedback) -> Ints:
         bad = where(feedback.marked | feedback.trimmed)
@@ -48,9 +49,10 @@ class Bitmap(StepBalancer):
         value = self.in_turn(flows, counter)
         blocked = where(self._penalty[row + value] > 0)
         self._penalty[row[blocked] + value[blocked]] -= 1
-        # Most searches end within a few values, so only the rest look at a whole cycle.
+        # Most searches end within a few values, so only the rest look further.
         tried = 0
-        for reach in (min(4, self.paths), self.paths):
+        for limit in _SEARCHES:
+            reach = min(limit, self.paths)
             if not blocked.size or reach == tried:
                 break
             ahead = self.in_turn(

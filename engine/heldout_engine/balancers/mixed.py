@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from heldout_engine.balancers.bitmap import Bitmap
 from heldout_engine.balancers.recycler import NONE_LEFT, Recycler
 from heldout_engine.balancers.step import PathFeedback, Picks
@@ -13,7 +15,8 @@ class Mixed(Bitmap):
     def __init__(self, paths: int, keys: Keys, most_outstanding: Ints) -> None:
         super().__init__(paths, keys, most_outstanding)
         # Each send uses a value up, so no more can pile up than were ever in flight at once.
-        self._recycler = Recycler(len(keys), 1 << int(most_outstanding.max()).bit_length())
+        # The depth is the next power of two.
+        self._recycler = Recycler(1 << np.frexp(most_outstanding)[1].astype(np.int64))
 
     def choose(self, picks: Picks, feedback: PathFeedback) -> Ints:
         chosen = self._recycler.recycle(picks, feedback)

@@ -10,16 +10,16 @@ NONE_LEFT = -1
 
 
 class Recycler:
-    """Per flow, a FIFO of the latest `depth` values (a power of two), as a ring with running counts."""
+    """Per flow, a FIFO of its latest `depth` values (a power of two), as a ring with running counts."""
 
-    def __init__(self, flows: int, depth: int) -> None:
-        self.depth = depth
-        self.ring = np.zeros(flows * depth, np.uint16)
-        self.added = np.zeros(flows, np.int64)
-        self.used = np.zeros(flows, np.int64)
+    def __init__(self, depth: Ints) -> None:
+        self._depth, self._ring_size = depth, int(depth.max())
+        self.ring = np.zeros(len(depth) * self._ring_size, np.uint16)  # flow by flow
+        self.added = np.zeros(len(depth), np.int64)  # per flow: values so far
+        self.used = np.zeros(len(depth), np.int64)  # per flow: values taken, or pushed out by newer ones
 
     def slot(self, flow: Ints, count: Ints) -> Ints:
-        return flow * self.depth + (count & (self.depth - 1))
+        return flow * self._ring_size + (count & (self._ring_size - 1))
 
     def recycle(self, picks: Picks, feedback: PathFeedback) -> Ints:
         """For each pick the oldest unused value at its time, or NONE_LEFT."""
@@ -45,8 +45,9 @@ class Recycler:
     def _consume(self, picks: Picks, added: Ints) -> tuple[Ints, Ints]:
         """Given the values added before each pick: the picks that find one, and that one's running count."""
         ranks = Ranks.of(picks.bounds[:-1], picks.bounds[1:] - picks.bounds[:-1])
+        oldest = (added - self._depth[picks.flows][picks.owner])[ranks.order]
         flows, added = picks.flows[ranks.groups], added[ranks.order]
-        used, oldest, one = self.used[flows], added - self.depth, np.ones(len(flows), np.int64)
+        used, one = self.used[flows], np.ones(len(flows), np.int64)
         for rows, rank in ranks.steps:
             here, wanted = used[rows], oldest[rank]
             np.maximum(wanted, here, out=wanted)

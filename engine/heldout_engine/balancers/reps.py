@@ -6,7 +6,7 @@ from heldout_engine.balancers.recycler import NONE_LEFT, Recycler
 from heldout_engine.balancers.step import PathFeedback, Picks, StepBalancer
 from heldout_engine.base.arrays import where
 from heldout_engine.base.draws import below, draw
-from heldout_engine.base.units import MICROSECOND, NEVER, Ints, Keys
+from heldout_engine.base.units import MICROSECOND, NEVER, Array, Ints, Keys
 
 KEPT = 8
 FROZEN_FOR = 10_000 * MICROSECOND
@@ -16,14 +16,14 @@ EXPLORED = 16
 class Reps(StepBalancer):
     def __init__(self, paths: int, keys: Keys, most_outstanding: Ints) -> None:
         super().__init__(paths, keys, most_outstanding)
-        self._recycler = Recycler(len(keys), KEPT)
+        self._recycler = Recycler(np.full(len(keys), KEPT))
         self._thaws_at = np.full(len(keys), NEVER)  # NEVER while not frozen
         self._explores_until = np.zeros(len(keys), np.int64)  # a count of picks
         self._any_timeouts = False
 
-    def time_out(self, flows: Ints, now: int) -> None:
-        settled = (self._thaws_at[flows] == NEVER) & (self.counter[flows] >= self._explores_until[flows])
-        self._thaws_at[flows[settled]] = now + FROZEN_FOR
+    def time_out(self, flow: Ints, entropy: Array, now: int) -> None:
+        settled = (self._thaws_at[flow] == NEVER) & (self.counter[flow] >= self._explores_until[flow])
+        self._thaws_at[flow[settled]] = now + FROZEN_FOR
         self._any_timeouts = True
 
     def choose(self, picks: Picks, feedback: PathFeedback) -> Ints:

@@ -1,7 +1,7 @@
 """How the senders call a load balancer: once a step, with all the step's packets and feedback.
 
 A balancer gives each packet an *entropy value*, which the switches hash into a path. The built-in balancers
-work on this interface, which is quick but intricate.
+work on this interface, which is quick but intricate. Users write on base.py, which one_by_one.py runs.
 
 Packets and feedback are listed flow by flow and in time order. `owner` is a place in `Picks.flows`.
 """
@@ -22,6 +22,7 @@ class Picks:
     owner: Ints  # per packet
     bounds: Ints  # each flow's first packet, and last of all the number of packets
     now: int  # ps: the start of the step
+    time: Ints  # ps, per packet
 
 
 @dataclass(slots=True)
@@ -33,6 +34,9 @@ class PathFeedback:
     entropy: Array
     marked: Bools
     trimmed: Bools  # before the last hop, which all paths share
+    nack: Bools  # trimmed anywhere
+    time: Ints  # ps
+    sent: Ints  # ps: when its packet was
 
 
 class StepBalancer:
@@ -46,8 +50,8 @@ class StepBalancer:
         """Each pick's entropy value, as if the flow had taken in its feedback one piece at a time."""
         raise NotImplementedError
 
-    def time_out(self, flows: Ints, now: int) -> None:
-        """These flows have just had a timeout."""
+    def time_out(self, flow: Ints, entropy: Array, now: int) -> None:
+        """Packets have timed out. The arrays have one entry for each, by flow."""
 
     def advance(self, picks: Picks) -> Ints:
         """Count the picks. Returns each one's number within its flow."""

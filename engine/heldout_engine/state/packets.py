@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 
@@ -12,19 +12,23 @@ from heldout_engine.base.units import Array, Ints
 # The switch queues of the longest path, in order.
 HOPS = ("rack_up", "pod_up", "core_down", "pod_down", "rack_down")
 
-# An ACK or NACK is the row of the packet that caused it, sent back.
-ROW = np.dtype(
+_DATA = np.dtype(
     [
         ("sent", np.int64),  # ps
         ("flow", np.int32),
         ("seq", np.int32),
-        ("size", np.uint16),  # bytes; in an ACK, the bytes that it newly acknowledges
+        ("size", np.uint16),  # bytes
         ("entropy", np.uint16),
         ("flags", np.uint8),
         ("copy", np.uint8),  # 0 for the first transmission
         *((hop, np.uint16) for hop in HOPS),  # the port taken at each hop
     ]
 )
+# An ACK or NACK is the row of the packet that caused it, sent back. It needs no ports, so two fields of its
+# own lie over them: the bytes that it takes out of flight, and the packets that its receiver lacks below the
+# highest that it has.
+_FEEDBACK: Any = {"settles": (np.int32, 24), "missing": (np.int32, 28)}
+ROW = np.dtype(dict(_DATA.fields or {}) | _FEEDBACK)
 # NumPy moves opaque rows with one memcpy, but structured ones field by field.
 OPAQUE = np.dtype((np.void, ROW.itemsize))
 

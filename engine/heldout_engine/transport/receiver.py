@@ -1,7 +1,7 @@
 """Receivers: which arrivals get an ACK, and for how many bytes.
 
 An arrival is ACKed at once if it is its flow's first, is marked, asks for it or is a duplicate. After one
-that asks, so is the next arrival that leaves no gap. Otherwise a receiver ACKs every fourth packet.
+that asks, so is the next arrival that leaves no gap. Otherwise a receiver ACKs after every `ack_bytes`.
 
 A step's arrivals are handled together, grouped by flow. Several rules need a running maximum within each
 flow. Adding a large offset per flow (`apart`) lets one pass over all arrivals give it, since each flow's
@@ -18,8 +18,6 @@ from heldout_engine.state.batch import Batch
 from heldout_engine.state.packet_table import PacketTable
 from heldout_engine.state.packets import ASKS, MARKED, REDUNDANT, Packets
 
-# 16,384 unacknowledged bytes are four packets: the only short packet, the last, asks for its own ACK.
-ACK_EVERY = 4
 _WITHOUT_OFFSET = 0xFFFFFFFF
 
 
@@ -50,6 +48,8 @@ class Receivers:
 
     def __init__(self, batch: Batch, table: PacketTable) -> None:
         self._table, self._packets = table, batch.packets
+        # Counting packets is enough: the only short one, the last, asks for its own ACK.
+        self._ack_every = max(1, -(-batch.settings.ack_bytes // MTU))
         self._share_hosts = np.bincount(batch.destination).max() > 1
         # One entry per flow, written only here.
         self._received = np.zeros(batch.flows, np.int64)  # packets, without duplicates
@@ -80,8 +80,10 @@ class Receivers:
 
         # The periodic ACKs count on from the latest one that was sent at once.
         since = count - groups.running_maximum(count * at_once, self._acked)
-        answered = where((since & (ACK_EVERY - 1)) == 0)
-        return self._acknowledge(packets.take(answered), count[answered] & _WITHOUT_OFFSET, fresh[answered])
+        answered = where(since // self._ack_every * self._ack_every == since)  # several times quicker than %
+        acks, count = packets.take(answered), count[answered]
+        acks["missing"] = reach[answered] - count
+        return self._acknowledge(acks, count & _WITHOUT_OFFSET, fresh[answered])
 
     def _flag_duplicates(self, packets: Packets, place: Ints, suspects: Ints) -> None:
         """Among the `suspects`, flag all but the first copy of each packet that had not arrived before."""
@@ -122,5 +124,5 @@ class Receivers:
         previous[1:] = count[:-1]
         previous[first] = self._acked[flow[first]]
         self._acked[flow[last]] = count[last]
-        acks["size"] = (count - previous) * MTU - (MTU - acks["size"].astype(np.int64)) * fresh
+        acks["settles"] = (count - previous) * MTU - (MTU - acks["size"].astype(np.int64)) * fresh
         return acks, where(fresh & (count == self._packets[flow]))

@@ -13,17 +13,18 @@ This module keeps those two counts, for all flows at once, and calls the parts t
     spans.py      how much then fits, and when (read it first: it defines active flow, span and burst)
     nic.py        whose turn it is, where flows share a host
     recovery.py   what is lost and must go again
-    balancers/    which path each packet takes
+    paths.py      which path each packet takes, by the load balancer
     builder.py    what each packet carries
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from heldout_engine.balancers import BALANCERS, PathFeedback, Picks
+from heldout_engine.balancers import Picks
 from heldout_engine.base.arrays import where
-from heldout_engine.base.draws import Purpose
+from heldout_engine.base.probes import Probe
 from heldout_engine.base.units import MTU, Floats, Ints
-from heldout_engine.controllers import ControllerChoice
 from heldout_engine.fabric.control_traffic import ControlTraffic
 from heldout_engine.fabric.links import Hop
 from heldout_engine.state.batch import Batch
@@ -32,6 +33,7 @@ from heldout_engine.state.packets import LAST_HOP, MARKED, TRIMMED, Packets
 from heldout_engine.state.schedule import Schedule
 from heldout_engine.transport.builder import PacketBuilder
 from heldout_engine.transport.nic import Nics
+from heldout_engine.transport.paths import Paths
 from heldout_engine.transport.recovery import LossRecovery
 from heldout_engine.transport.spans import ActiveFlows, Sends, Spans
 from heldout_engine.transport.windows import AckEvents, Windows
@@ -44,20 +46,18 @@ class Senders:
         self,
         batch: Batch,
         hops: list[Hop],
-        choice: ControllerChoice,
         table: PacketTable,
         control: ControlTraffic,
         schedule: Schedule,
         step: int,
+        probes: Sequence[Probe],
     ) -> None:
         self._table, self._control, self._schedule = table, control, schedule
-        self.windows = Windows(batch, choice)
+        self.windows = Windows(batch, probes=probes)
         self.recovery = LossRecovery(batch, table, step)
         self.builder = PacketBuilder(batch, hops, table)
         self._nics = Nics(batch, hops[0].gbps, schedule.start)
-        self._balancer = BALANCERS[batch.settings.balancer](
-            batch.settings.paths, batch.keys(Purpose.ENTROPY), batch.most_outstanding
-        )
+        self._paths = Paths(batch)
 
         # One entry per flow, written only here.
         self._in_flight = np.zeros(batch.flows)  # bytes
@@ -82,10 +82,10 @@ class Senders:
         if timeouts is None:
             return Packets.none()
         flows, lost = timeouts.flows, timeouts.lost
-        window = self.windows.window[flows] = np.maximum(self.windows.window[flows] - lost, MTU)
+        window = self.windows.time_out(flows, lost, now)
         self._in_flight[flows] -= lost
         self._backlog[flows] += lost
-        self._balancer.time_out(flows, now)
+        self._paths.time_out(timeouts.packets, now)
 
         stuck = (window < self._in_flight[flows] + lost) & ~timeouts.had_waiting
         asking = self.recovery.allow_requests(flows[stuck], now)
@@ -116,10 +116,8 @@ class Senders:
         if nacks.size:
             self.recovery.resends.add(feedback.take(nacks), next_send[nacks])
         again, resent = self.recovery.resends.serve(flows, sends.bounds)
-        entropy = self._balancer.choose(
-            Picks(flows, sends.owner, sends.bounds, start),
-            _path_feedback(feedback, spans.owner[events.span], next_send),
-        )
+        picks = Picks(flows, sends.owner, sends.bounds, start, sends.time)
+        entropy = self._paths.choose(picks, feedback, spans.owner[events.span], next_send)
         packets = self.builder.data(flows, sends, entropy, again, resent)
         self.recovery.timers.watch(packets, start)
         return packets
@@ -144,13 +142,14 @@ class Senders:
 
     def _lay_out(self, flows: Ints, feedback: Packets, start: int, end: int) -> tuple[AckEvents, Spans]:
         """The feedback as the controller needs it, and the spans between."""
-        flow, flags, size = feedback.flow, feedback["flags"].copy(), feedback["size"].astype(np.int64)
+        flow, flags, size = feedback.flow, feedback["flags"].copy(), feedback["settles"].astype(np.int64)
         self._place[flows] = np.arange(len(flows))
         opens = np.maximum(self._schedule.start[flows], start)
         spans, opened = Spans.lay_out(opens, end, self._place[flow], feedback.time, size)
         nack, marked = (flags & TRIMMED) != 0, (flags & (MARKED | TRIMMED)) == MARKED
         rtt, timed = feedback.time - feedback["sent"], self.recovery.gives_rtt(feedback, nack)
-        return AckEvents(flow, opened, size, rtt, timed, nack, marked), spans
+        last_hop = (flags & LAST_HOP) != 0
+        return AckEvents(flow, opened, size, rtt, timed, nack, marked, feedback["missing"], last_hop), spans
 
     def _open_windows(self, flows: Ints, events: AckEvents, spans: Spans, active: ActiveFlows) -> None:
         """Fill in each span's window and burst. A flow's first span keeps the last step's window."""
@@ -181,10 +180,3 @@ def _by_span(values: Ints, span: Ints, spans: Spans) -> Floats:
     spread = np.zeros(len(spans.owner))
     spread[span] = values
     return spread
-
-
-def _path_feedback(feedback: Packets, owner: Ints, next_send: Ints) -> PathFeedback:
-    """A trim on the last hop says nothing about the path, so the balancer sees it as an ACK."""
-    flags = feedback["flags"].copy()
-    trimmed = (flags & (TRIMMED | LAST_HOP)) == TRIMMED
-    return PathFeedback(owner, next_send, feedback["entropy"], (flags & MARKED) != 0, trimmed)
