@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import heldout.starting
+import heldout._api.init
 import pytest
 
 import heldout
@@ -73,7 +73,7 @@ def test_the_demo_takes_a_new_folder_and_exits_0_whatever_the_verdict(tmp_path, 
     # The real study takes about a minute, so a tiny one stands in its place.
     (tmp_path / "package/demo_study").mkdir(parents=True)
     (tmp_path / "package/demo_study/round3.yaml").write_text(TINY)
-    monkeypatch.setattr(heldout.starting, "files", lambda _: tmp_path / "package")
+    monkeypatch.setattr(heldout._api.init, "files", lambda _: tmp_path / "package")
     monkeypatch.chdir(tmp_path)
     Path("heldout-demo").mkdir()
     ended = cli("demo", "--jobs", "1")
