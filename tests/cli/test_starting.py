@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-import heldout._api.init
 import pytest
 
 import heldout
+import heldout._api.init
 from support.record_checker import check_record
 from support.studies import Study, cli
 
