@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from heldout.cli.codes import exit_code
+from heldout.cli import exit_code
 
 CONGESTION = Path(__file__).parents[2] / "examples" / "uet-congestion"
 
