@@ -14,7 +14,7 @@ reach a queue together line up in the order of the ports that they came from.
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -29,10 +29,11 @@ from heldout_engine.model.metrics import Outcome
 from heldout_engine.scenario import Scenario
 from heldout_engine.state.batch import Batch
 from heldout_engine.state.packet_table import PacketTable
-from heldout_engine.state.packets import Packets
 from heldout_engine.state.schedule import Schedule
-from heldout_engine.transport.receiver import Receivers
+from heldout_engine.transport.replies import Replies
 from heldout_engine.transport.sender import Senders
+
+_ROUNDING = 1e-9
 
 
 def simulate(scenario: Scenario | Sequence[Scenario], seeds: Sequence[int]) -> list[Outcome]:
@@ -41,17 +42,24 @@ def simulate(scenario: Scenario | Sequence[Scenario], seeds: Sequence[int]) -> l
     `scenario` is that of all seeds, or there is one for each; these must have the same `sharing_key`.
     """
     scenarios = [scenario] * len(seeds) if isinstance(scenario, Scenario) else scenario
-    largest_batch = min(
-        (each.batch_size for each in {id(each): each for each in scenarios}.values()), default=1
-    )
-    batches = -(-len(seeds) // largest_batch)
     outcomes = []
-    for index in range(batches):
-        runs = slice(index * len(seeds) // batches, (index + 1) * len(seeds) // batches)
+    for runs in _batches(scenarios):
         simulation = Simulation(scenarios[runs], seeds[runs])
         simulation.run()
         outcomes += simulation.outcomes()
     return outcomes
+
+
+def _batches(scenarios: Sequence[Scenario]) -> Iterator[slice]:
+    """Cut the runs into as few batches as fit in memory, each about as full as the others."""
+    shares = np.array([1 / scenario.batch_size for scenario in scenarios])  # of a full batch
+    first = 0
+    while first < len(shares):
+        filled = shares[first:].cumsum() - _ROUNDING
+        even = filled.searchsorted(filled[-1] / np.ceil(filled[-1]) - _ROUNDING) + 1
+        end = first + int(min(even, filled.searchsorted(1)))
+        yield slice(first, end)
+        first = end
 
 
 class Simulation:
@@ -74,14 +82,10 @@ class Simulation:
 
         hops = build_hops(batch)
         self.table = table = PacketTable(batch)
-        self._control = control = ControlTraffic(batch, hops, self._step)
+        control = ControlTraffic(batch, hops, self._step)
         self.senders = Senders(batch, hops, table, control, self.schedule, self._step, probes)
         self.fabric = Fabric(batch, hops, control, probes)
-        self.receivers = Receivers(batch, table)
-        # The 64-byte packets that are under way. They pass no queue, so each is timed at its destination.
-        self._requests = Packets.none()
-        self._feedback = Packets.none()
-        self._latest_ack = np.zeros(batch.flows, np.int64)  # per flow, ps: when it reaches the sender
+        self.replies = Replies(batch, table, control, self.schedule)
 
     @property
     def done(self) -> bool:
@@ -100,48 +104,18 @@ class Simulation:
         """Simulate one step from `now`. If nothing is then under way, skip to the next start or timer."""
         start, end = self.now, self.now + self._step
         running = self.schedule.running(start, end)
-        requests = Packets.join([self._requests, self.senders.time_out(running, start)])
-
-        feedback, later = self._feedback.split(end)
-        sent = self.senders.send(running, feedback, start, end)
-
+        requests = self.senders.time_out(running, start)
+        sent = self.senders.send(running, *self.replies.deliver(end), start, end)
         arrived, trimmed = self.fabric.carry(sent, start + self._latency, end + self._latency)
+        self.replies.answer(arrived, trimmed, requests, end + 2 * self._latency)
 
-        if requests:
-            due, requests = requests.split(end + 2 * self._latency)
-            arrived = Packets.join([arrived, due])
-        self._requests = requests
-        self._feedback = Packets.join([later, self._nack(trimmed), self._ack(arrived)])
-        self.now = max(end, self._next_event()) if self._quiet else end
-
-    @property
-    def _quiet(self) -> bool:
-        return self.senders.idle and self.fabric.empty and not (self._feedback or self._requests)
+        quiet = self.senders.idle and self.fabric.empty and self.replies.empty
+        self.now = max(end, self._next_event()) if quiet else end
 
     def _next_event(self) -> int:
         """The start of the step in which a flow next starts or a timer is next due."""
         time = min(self.schedule.next_start, self.senders.recovery.timers.next_timer)
         return time - time % self._step
-
-    def _nack(self, trimmed: Packets) -> Packets:
-        """The NACKs for these headers, timed at their senders."""
-        if trimmed:
-            trimmed.time += self._control.return_time(trimmed.flow)
-            trimmed["settles"], trimmed["missing"] = trimmed["size"], 0
-        return trimmed
-
-    def _ack(self, arrived: Packets) -> Packets:
-        """The ACKs for these packets, timed at their senders."""
-        if not arrived:
-            return arrived
-        acks, final = self.receivers.receive(arrived)
-        flow, sent_at = acks.flow, acks.time
-        # When the way back clears, an ACK must not overtake: each counts only the bytes since the one before.
-        acks.time = np.maximum(sent_at + self._control.return_time(flow), self._latest_ack[flow])
-        self._latest_ack[flow] = acks.time
-        if final.size:
-            self.schedule.complete(flow[final], sent_at[final], acks.time[final])
-        return acks
 
     def outcomes(self) -> list[Outcome]:
         """One for each seed, with the results of its flows."""

@@ -31,6 +31,8 @@ class PacketTable:
         # Per packet.
         self._arrival = np.zeros(bounds[-1], np.int32)  # 0 until it arrives; by `note_arrivals`
         self._copy = np.zeros(bounds[-1], np.uint8)  # 0 for the first; by `give_up`
+        # Under credits only, since a packet's row has no room for it; by `note_targets`.
+        self._target = np.zeros(bounds[-1] * (batch.settings.control != "sender"), np.int64)
 
     def place(self, flow: Ints, seq: Ints) -> Ints:
         """A number that is each packet's own, until `make_room` is next called."""
@@ -82,6 +84,13 @@ class PacketTable:
         current: Bools = self._copy[place] == packets["copy"]
         return current & ~self._acknowledged(flow, place)
 
+    def note_targets(self, packets: Packets, target: Ints) -> None:
+        """These packets tell their receivers how much credit their senders want."""
+        self._target[self.place(packets.flow, packets["seq"])] = target
+
+    def target(self, packets: Packets) -> Ints:
+        return self._target[self.place(packets.flow, packets["seq"])]
+
     def make_room(self, flows: Ints, packets: Ints) -> None:
         """Make sure that each flow has room for so many packets."""
         if not np.count_nonzero(packets > self._room[flows]):
@@ -98,4 +107,6 @@ class PacketTable:
             return column
 
         self._arrival, self._copy = moved(self._arrival), moved(self._copy)
+        if self._target.size:
+            self._target = moved(self._target)
         self._first[flows], self._room[flows] = first[:-1], room

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout_engine.base.arrays import group_bounds, where
-from heldout_engine.base.units import MICROSECOND, NEVER, Bools, Floats, Ints
+from heldout_engine.base.units import MICROSECOND, MTU, NEVER, Bools, Floats, Ints
 from heldout_engine.state.batch import Batch
 from heldout_engine.state.packet_table import PacketTable
 from heldout_engine.state.packets import REDUNDANT, TRIMMED, Packets
@@ -31,13 +31,20 @@ class Timeouts:
     had_waiting: Bools  # other lost packets were waiting already
 
 
+def _most_unacknowledged(batch: Batch) -> Ints:
+    """Packets, per flow. Where no window limits them, the timers do: none stays in flight for long."""
+    if batch.settings.control != "receiver":
+        return batch.most_outstanding
+    return np.minimum(batch.packets, int(2 * batch.network.timeout_us * batch.network.bytes_per_us / MTU) + 2)
+
+
 class LossRecovery:
     """Each flow's timers, and its packets that wait to be sent again."""
 
     def __init__(self, batch: Batch, table: PacketTable, step: int) -> None:
         self._table = table
         self.timers = Timers(batch.network, table, step)
-        self.resends = Resends(batch.most_outstanding, table)
+        self.resends = Resends(_most_unacknowledged(batch), table)
         self._request_interval = batch.network.rtt_us * MICROSECOND
         self._last_request = np.full(batch.flows, -NEVER)  # per flow, ps
 

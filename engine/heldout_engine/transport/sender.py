@@ -11,6 +11,7 @@ This module keeps those two counts, for all flows at once, and calls the parts t
 
     windows.py    how large the window is after each ACK or NACK, by the congestion controller
     spans.py      how much then fits, and when (read it first: it defines active flow, span and burst)
+    credits.py    how much the receiver allows, if it has a say (`control` is `receiver` or `both`)
     nic.py        whose turn it is, where flows share a host
     recovery.py   what is lost and must go again
     paths.py      which path each packet takes, by the load balancer
@@ -29,14 +30,18 @@ from heldout_engine.fabric.control_traffic import ControlTraffic
 from heldout_engine.fabric.links import Hop
 from heldout_engine.state.batch import Batch
 from heldout_engine.state.packet_table import PacketTable
-from heldout_engine.state.packets import LAST_HOP, MARKED, TRIMMED, Packets
+from heldout_engine.state.packets import ASKS, LAST_HOP, MARKED, TRIMMED, Packets
 from heldout_engine.state.schedule import Schedule
 from heldout_engine.transport.builder import PacketBuilder
+from heldout_engine.transport.credits import Credits, Spending, cut_at_pulls
 from heldout_engine.transport.nic import Nics
+from heldout_engine.transport.pacer import Pulls
 from heldout_engine.transport.paths import Paths
 from heldout_engine.transport.recovery import LossRecovery
 from heldout_engine.transport.spans import ActiveFlows, Sends, Spans
 from heldout_engine.transport.windows import AckEvents, Windows
+
+_NO_WINDOW = 2.0**50  # bytes: more than is ever in flight
 
 
 class Senders:
@@ -58,6 +63,8 @@ class Senders:
         self.builder = PacketBuilder(batch, hops, table)
         self._nics = Nics(batch, hops[0].gbps, schedule.start)
         self._paths = Paths(batch)
+        self._credits = None if batch.settings.control == "sender" else Credits(batch.network, batch.flows)
+        self._has_windows, self._probed = batch.settings.control != "receiver", bool(probes)
 
         # One entry per flow, written only here.
         self._in_flight = np.zeros(batch.flows)  # bytes
@@ -70,7 +77,7 @@ class Senders:
         """Move overdue packets back to the backlog. Returns requests, timed at their receivers.
 
         A flow that has no room to resend may be waiting for an ACK that its receiver is holding back. It
-        sends a *request*: a bare header that asks for that ACK.
+        sends a *request*: a bare header that asks for that ACK, and for credit.
         """
         # A packet that was only slow has left flight twice: when it timed out, and when it was ACKed.
         spared = self.recovery.withdraw_acknowledged(running)
@@ -82,22 +89,31 @@ class Senders:
         if timeouts is None:
             return Packets.none()
         flows, lost = timeouts.flows, timeouts.lost
-        window = self.windows.time_out(flows, lost, now)
+        self.windows.time_out(flows, lost, now)
         self._in_flight[flows] -= lost
         self._backlog[flows] += lost
         self._paths.time_out(timeouts.packets, now)
 
-        stuck = (window < self._in_flight[flows] + lost) & ~timeouts.had_waiting
-        asking = self.recovery.allow_requests(flows[stuck], now)
+        no_room = self._window(flows) < self._in_flight[flows] + lost
+        if self._credits:
+            self._credits.stop_speculating(flows[timeouts.had_waiting])
+            asking = self.recovery.allow_requests(flows[no_room | timeouts.had_waiting], now)
+            # Nothing else would tell the receiver that a flow without credit has more to send.
+            asking = np.union1d(asking, flows[self._credits.credit[flows] <= 0])
+        else:
+            asking = self.recovery.allow_requests(flows[no_room & ~timeouts.had_waiting], now)
         return self.builder.requests(asking, now, now + self._control.request_time(asking))
 
-    def send(self, running: Ints, feedback: Packets, start: int, end: int) -> Packets:
-        """Take in the ACKs and NACKs from `start` to `end`.
+    def send(self, running: Ints, feedback: Packets, pulls: Pulls | None, start: int, end: int) -> Packets:
+        """Take in the ACKs, NACKs and pulls from `start` to `end`.
 
         Returns the packets that the `running` flows send meanwhile, timed at their first switch.
         """
         # 1. Find the flows that have anything to do, and cut their time into spans at each ACK or NACK.
         feedback = self._still_wanted(feedback, start).by_flow()
+        if pulls is not None:
+            pulls = pulls.take(where(self._schedule.finish[pulls.flow] >= start))
+            self._heard_in[pulls.flow] = start
         flows = self._active_flows(running, feedback, start, end)
         self.idle = not flows.size
         events, spans = self._lay_out(flows, feedback, start, end)
@@ -105,22 +121,33 @@ class Senders:
         # 2. Work out each span's window, and from it the time and size of every send.
         free, packet_time = self._nics.timing(flows, self._control.stretch(0))
         active = ActiveFlows(free, packet_time, self._in_flight[flows], self._backlog[flows])
-        self._open_windows(flows, events, spans, active.copy())
+        if pulls is None:
+            self._open_windows(flows, events, spans, active.copy())
+            opened, spending = events.span, None
+        else:
+            spans, opened, spending = self._open_credits(flows, events, spans, active.copy(), pulls, end)
         nacks = where(events.nack)
-        nacked = _by_span(events.size[nacks], events.span[nacks], spans) if nacks.size else None
-        sends = self._nics.send(flows, active, spans, nacked)
+        nacked = _by_span(events.size[nacks], opened[nacks], spans) if nacks.size else None
+        sends = self._nics.send(flows, active, spans, nacked, spending)
         self._keep_count(flows, active, spans, sends, nacked)
 
         # 3. Decide what each send carries, and on which path. Feedback bears only on the sends after it.
-        next_send = sends.before_span[events.span]
+        next_send = sends.before_span[opened]
         if nacks.size:
             self.recovery.resends.add(feedback.take(nacks), next_send[nacks])
         again, resent = self.recovery.resends.serve(flows, sends.bounds)
         picks = Picks(flows, sends.owner, sends.bounds, start, sends.time)
-        entropy = self._paths.choose(picks, feedback, spans.owner[events.span], next_send)
+        entropy = self._paths.choose(picks, feedback, spans.owner[opened], next_send)
         packets = self.builder.data(flows, sends, entropy, again, resent)
+        if spending:
+            target, used_up = spending.close()
+            self._table.note_targets(packets, target)
+            packets["flags"] |= used_up * ASKS
         self.recovery.timers.watch(packets, start)
         return packets
+
+    def _window(self, flows: Ints) -> Floats:
+        return self.windows.window[flows] if self._has_windows else np.full(len(flows), _NO_WINDOW)
 
     def _still_wanted(self, feedback: Packets, start: int) -> Packets:
         """Without what comes after its flow's end, and without NACKs that a timer has beaten."""
@@ -133,7 +160,9 @@ class Senders:
         self._heard_in[feedback["flow"]] = start
         hearing = self._heard_in[running] == start
         size = np.minimum(self._backlog[running], MTU)
-        ready = (size > 0) & (self.windows.window[running] - self._in_flight[running] >= size)
+        ready = (size > 0) & (self._window(running) - self._in_flight[running] >= size)
+        if self._credits:
+            ready &= self._credits.credit[running] > 0
         if self._nics.shared:
             # Thousands of flows may wait for one NIC. Those too far back to get a turn are left out.
             waiting = where(ready & ~hearing & (self._schedule.start[running] <= start))
@@ -158,6 +187,21 @@ class Senders:
         spans.begin[first], spans.sent[first] = active.burst(window, spans.start[first], spans.until[first])
         if len(events.flow):
             self.windows.apply(events, spans, active, flows)
+
+    def _open_credits(
+        self, flows: Ints, events: AckEvents, spans: Spans, active: ActiveFlows, pulls: Pulls, end: int
+    ) -> tuple[Spans, Ints, Spending]:
+        """Fill in the windows, and cut the spans at each pull. Also returns the span that each ACK opens."""
+        assert self._credits
+        owner = self._place[pulls.flow]
+        if self._has_windows or self._probed:
+            # The NIC will redo these bursts. They only tell the controller about how much is in flight.
+            np.minimum(active.backlog, self._credits.most_sent(flows, pulls, owner), out=active.backlog)
+            self._open_windows(flows, events, spans, active)
+        if not self._has_windows:
+            spans.window[:] = _NO_WINDOW
+        spans, opened, gained = cut_at_pulls(spans, events.span, pulls, owner, end)
+        return spans, opened, Spending(self._credits, flows, spans, gained)
 
     def _keep_count(
         self, flows: Ints, active: ActiveFlows, spans: Spans, sends: Sends, nacked: Floats | None

@@ -20,7 +20,7 @@ from typing import Self
 import numpy as np
 
 from heldout_engine.base.arrays import offsets
-from heldout_engine.base.units import MTU, Bools, Floats, Ints
+from heldout_engine.base.units import MTU, Array, Bools, Floats, Ints
 
 # NumPy converts a Python number on every call, which doubles the cost of a call on a small array.
 PACKET, _NOTHING = np.array(float(MTU)), np.array(0.0)
@@ -71,7 +71,7 @@ class Spans:
     sent: Floats  # bytes in its burst
 
     @classmethod
-    def lay_out(cls, opens: Ints, end: int, owner: Ints, time: Ints, settles: Ints) -> tuple[Self, Ints]:
+    def lay_out(cls, opens: Array, end: int, owner: Ints, time: Ints, settles: Ints) -> tuple[Self, Ints]:
         """The spans of flows that run from `opens` to `end`, and the span that each piece of feedback opens.
 
         `owner`, `time` and `settles` (bytes) describe the feedback.
