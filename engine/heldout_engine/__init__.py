@@ -1,10 +1,12 @@
 """A packet-level Ultra Ethernet simulator in NumPy, which runs many seeds as one batch."""
 
+from heldout_engine.balancers import Balancer, NextPackets, PathAcks, PathTimeouts
 from heldout_engine.base.errors import EngineError
-from heldout_engine.controllers import CONTROLLERS, Acks, Controller, Flows, Nscc
+from heldout_engine.controllers import CONTROLLERS, Acks, Controller, Flows, Nscc, Timeouts
 from heldout_engine.htsim_files.matrix_file import format_matrix
+from heldout_engine.htsim_files.topology_file import format_topology
 from heldout_engine.model.matrix import Matrix
-from heldout_engine.model.metrics import METRICS, Outcome, summarise
+from heldout_engine.model.metrics import METRICS, Outcome
 from heldout_engine.model.network import Network
 from heldout_engine.model.settings import MODEL_VERSION, Settings
 from heldout_engine.scenario import Scenario
@@ -16,18 +18,23 @@ __all__ = [
     "METRICS",
     "MODEL_VERSION",
     "Acks",
+    "Balancer",
     "Controller",
     "EngineError",
     "FlowTrace",
     "Flows",
     "Matrix",
     "Network",
+    "NextPackets",
     "Nscc",
     "Outcome",
+    "PathAcks",
+    "PathTimeouts",
     "Scenario",
     "Settings",
+    "Timeouts",
     "format_matrix",
+    "format_topology",
     "simulate",
-    "summarise",
     "trace",
 ]

@@ -9,20 +9,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from heldout_engine.balancers import BALANCERS
-from heldout_engine.base import values
+from heldout_engine.balancers import BalancerChoice, bytes_per_flow, choose_balancer
 from heldout_engine.base.errors import EngineError, unknown
-from heldout_engine.base.units import MAX_PACKETS, MAX_PORTS, MICROSECOND, MTU, NEVER, Array, Ints
+from heldout_engine.base.units import MAX_PACKETS, MAX_PORTS, MICROSECOND, MTU, NEVER, Array, Ints, byte_time
+from heldout_engine.base.user_code import UserCode, load
 from heldout_engine.controllers import ControllerChoice, choose_controller
 from heldout_engine.htsim_files.matrix_file import read_matrix
+from heldout_engine.htsim_files.sizes_file import read_sizes
 from heldout_engine.htsim_files.topology_file import read_topology
 from heldout_engine.model.failures import check_failures
+from heldout_engine.model.generated import Generated, parse_generated
 from heldout_engine.model.idle_time import idle_times
 from heldout_engine.model.link_faults import check_link_faults
 from heldout_engine.model.matrix import Matrix
-from heldout_engine.model.metrics import Outcome, flow_table, summarise
+from heldout_engine.model.metrics import Outcome, flow_table, own_metrics, summarise
 from heldout_engine.model.network import Network
 from heldout_engine.model.patterns import Pattern, parse_pattern
+from heldout_engine.model.poisson import Poisson, parse_poisson
 from heldout_engine.model.settings import MODEL_VERSION, SETTINGS, Settings
 from heldout_engine.model.topology import Topology, fat_tree
 
@@ -31,34 +34,66 @@ MAX_RUN_MEMORY = 8_000_000_000
 # Past this many packets under way, arrays leave the processor's cache and a larger batch gains nothing.
 BATCH_PACKETS = 600_000
 # Stepping through one packet's time on a link costs about as much as simulating this many packets.
-PACKETS_PER_SLOT = 100
+STEPPING_COST = 100
+
+Traffic = Matrix | Pattern | Poisson | Generated
+
+_PARAMETERS = (*SETTINGS, "traffic", "topology", "controller", "balancer", "flow_metrics")
 
 
 @dataclass(frozen=True)
 class Scenario:
+    """A run's parameters as checked values, with the files that they name already read."""
+
     settings: Settings
     topology: Topology
     network: Network
-    traffic: Pattern | Matrix
+    traffic: Traffic
     controller: ControllerChoice
-    files: tuple[str, ...] = ()  # that the parameters name, as they were written
+    balancer: BalancerChoice
+    flow_metrics: UserCode | None = None
+    data_files: tuple[str, ...] = ()  # as the parameters name them
 
     @classmethod
     def from_parameters(
-        cls, parameters: Mapping[str, Any], folder: Path = Path(), model_version: int = MODEL_VERSION
+        cls,
+        parameters: Mapping[str, Any],
+        folder: Path = Path(),
+        model_version: int = MODEL_VERSION,
+        *,
+        for_htsim: bool = False,
     ) -> Self:
-        """Check a run's parameters and read their files, whose paths are relative to `folder`."""
-        known = [*SETTINGS, "controller", "traffic", "topology"]
+        """Check a run's parameters and read their files, whose paths are relative to `folder`.
+
+        `for_htsim` lets in the matrices that only uet-htsim can run. Such a scenario must not be simulated.
+        """
         for key in parameters:
-            if key not in known:
-                raise unknown("setting", key, known, (key,))
+            if key not in _PARAMETERS:
+                raise unknown("setting", key, _PARAMETERS, (key,))
         settings = Settings.parse(parameters, model_version)
-        values.choice(settings.balancer, BALANCERS, "balancer")
+        balancer = choose_balancer(parameters.get("balancer", "mixed"), folder)
         controller = choose_controller(parameters.get("controller", "nscc"), folder)
-        traffic, matrix_file = _traffic(parameters.get("traffic"), folder, settings)
-        topology, topology_file = _topology(parameters, folder, settings, traffic.hosts)
-        files = tuple(name for name in (matrix_file, topology_file, controller.file) if name)
-        return cls(settings, topology, Network.derive(settings, topology), traffic, controller, files)
+        stated = _topology_file(parameters, folder)
+        traffic = _traffic(parameters.get("traffic"), folder, settings, stated, for_htsim)
+        topology = stated or fat_tree(
+            traffic.hosts, settings.tiers, settings.link_gbps, settings.hop_latency_us
+        )
+        if topology.hosts != traffic.hosts:
+            raise EngineError(
+                f"{parameters['topology']} has {topology.hosts} hosts, but the traffic has {traffic.hosts}",
+                ("topology",),
+            )
+        metrics = (
+            load(folder, parameters["flow_metrics"], ("flow_metrics",))
+            if "flow_metrics" in parameters
+            else None
+        )
+        keys = () if isinstance(traffic, Generated) else ("matrix", "sizes")
+        names = [*(parameters["traffic"].get(key) for key in keys), parameters.get("topology")]
+        network = Network.derive(settings, topology)
+        return cls(
+            settings, topology, network, traffic, controller, balancer, metrics, tuple(filter(None, names))
+        )
 
     def __post_init__(self) -> None:
         if self.settings.degraded_links > self.topology.degradable_links:
@@ -67,10 +102,6 @@ class Scenario:
                 ("degraded_links",),
             )
         check_link_faults(self.settings.link_faults, self.topology)
-        if self.work > MAX_PACKETS:
-            raise EngineError(
-                f"the traffic is {self.work:,} packets; the limit is {MAX_PACKETS:,} a run", ("traffic",)
-            )
         if self._memory > MAX_RUN_MEMORY:
             raise EngineError(
                 f"one run would need about {self._memory / 1e9:.0f} GB; the limit is "
@@ -78,62 +109,112 @@ class Scenario:
                 ("traffic",),
             )
         with _blame("traffic", "matrix"):
-            check_failures(self._sample, self.topology)
+            check_failures(self.sample, self.topology)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The files that the parameters name, and those that the users' code has loaded so far."""
+        generator = self.traffic.code if isinstance(self.traffic, Generated) else None
+        loaded = [
+            name
+            for code in (self.controller, self.balancer, generator, self.flow_metrics)
+            if code
+            for name in code.files
+        ]
+        return tuple(dict.fromkeys([*self.data_files, *loaded]))
+
+    @property
+    def warnings(self) -> list[str]:
+        """What will run, but is unlikely to be what was meant."""
+        settings, found = self.settings, []
+        if (host_gbps := self.topology.tiers[0].gbps) > settings.link_gbps:
+            found.append(
+                f"the topology's host links run at {host_gbps:g} Gb/s, but hosts send at link_gbps, which "
+                f"is {settings.link_gbps:g}; set link_gbps to {host_gbps:g}"
+            )
+        if isinstance(self.traffic, Matrix) and _starts_look_like_picoseconds(
+            self.traffic, settings.link_gbps
+        ):
+            found.append(
+                f"{self.data_files[0]}: the start times are read as microseconds, which leaves the fabric "
+                "idle nearly all the time; if they are picoseconds, as older versions of htsim wrote them, "
+                "divide them by 1,000,000"
+            )
+        if settings.control == "receiver" and (self.controller.name != "nscc" or self.controller.parameters):
+            found.append("with control: receiver no controller acts; use control: both")
+        if settings.control == "receiver" and settings.initial_window:
+            found.append("with control: receiver there is no window, so initial_window has no effect")
+        return found
 
     def matrix(self, seed: int) -> Matrix:
-        return self.traffic if isinstance(self.traffic, Matrix) else self.traffic.matrix(seed)
+        """The flows of one run. They depend on the seed and the traffic alone, so all arms share them."""
+        matrix = self.traffic if isinstance(self.traffic, Matrix) else self.traffic.matrix(seed)
+        if (packets := int(matrix.packets.sum())) > MAX_PACKETS:
+            raise EngineError(
+                f"the traffic is {packets:,} packets; the limit is {MAX_PACKETS:,} a run", ("traffic",)
+            )
+        return matrix
+
+    @cached_property
+    def sample(self) -> Matrix:
+        """One seed's flows, which stand for every seed's where a size or a cost is estimated."""
+        return self.matrix(0)
 
     def outcome(
         self, seed: int, matrix: Matrix, start: Ints, finish: Ints, retransmissions: Array
     ) -> Outcome:
         """Sum up one run. The arrays cover all flows of its matrix; times are ps, or NEVER."""
-        finish = np.where(finish <= round(self.settings.time_limit_us * MICROSECOND), finish, NEVER)
+        limit = round(self.settings.time_limit_us * MICROSECOND)
+        start, finish = (np.where(time <= limit, time, NEVER) for time in (start, finish))
         idle = idle_times(matrix, self.topology, self.settings.link_gbps)
         table = flow_table(matrix, start, finish, retransmissions, idle)
         start, finish = start[~matrix.elephant], finish[~matrix.elephant]
-        finished, resent = int((finish != NEVER).sum()), int(table["retransmissions"].sum())
-        figures: dict[str, Any] = {"retransmissions": resent}
+        finished, resent = int((finish != NEVER).sum()), int(np.nansum(table["retransmissions"]))
+        figures: dict[str, Any] = {}
+        own = dict.fromkeys(self.own_metric_names)
         if finished == len(finish):
-            figures = summarise(start / MICROSECOND, finish / MICROSECOND, resent)
-        return Outcome(seed, len(finish), finished, **figures, flow_table=table)
+            figures = summarise(start, finish, table["slowdown"])
+            own |= own_metrics(self.flow_metrics, table) if self.flow_metrics else {}
+        return Outcome(seed, len(finish), finished, resent, **figures, own_metrics=own, flow_table=table)
 
     @cached_property
-    def _sample(self) -> Matrix:
-        """Seeds move flows about, but change neither their number nor their size."""
-        return self.matrix(0)
-
-    @property
-    def has_elephants(self) -> bool:
-        return bool(self._sample.elephant.any())
+    def own_metric_names(self) -> tuple[str, ...]:
+        """What `flow_metrics` returns. To learn that without a run, it is given flows with made-up times."""
+        if self.flow_metrics is None:
+            return ()
+        sample = self.sample
+        idle = idle_times(sample, self.topology, self.settings.link_gbps)
+        start, setbacks = np.where(sample.start == NEVER, 0, sample.start), (np.arange(len(sample)) + 1) % 4
+        finish = start + (idle * (1 + setbacks)).astype(np.int64)
+        return tuple(own_metrics(self.flow_metrics, flow_table(sample, start, finish, setbacks, idle)))
 
     @cached_property
     def work(self) -> int:
         """Packets in one run, without retransmissions."""
-        return int(self._sample.packets.sum())
+        return int(self.sample.packets.sum())
 
     @cached_property
     def batch_work(self) -> int:
         """What any batch costs on top of its runs, in packets. The busiest link sets how long it lasts."""
-        sample = self._sample
-        busiest = max(np.bincount(end, sample.packets).max() for end in (sample.source, sample.destination))
-        return PACKETS_PER_SLOT * int(busiest)
+        return STEPPING_COST * self.sample.busiest_link_packets
 
     @cached_property
     def _packets_under_way(self) -> int:
         """About the most packets that one run has in the network at once."""
         window = self.network.largest_window / MTU
-        senders = np.count_nonzero(np.bincount(self._sample.source))
-        return 1 + int(senders * window if self.has_elephants else min(senders * window, self.work))
+        senders = np.count_nonzero(np.bincount(self.sample.source))
+        return 1 + int(senders * window if self.sample.elephant.any() else min(senders * window, self.work))
 
     @cached_property
     def _memory(self) -> int:
         """Bytes that one run needs: per packet under way, per packet sent, per flow and per port."""
         _, state = self.controller.create(self.network)
-        per_flow = 1000 + 2 * self.settings.paths + 3 * sum(value.nbytes for value in state.values())
+        per_flow = 1000 + 3 * sum(value.nbytes for value in state.values())
+        per_flow += bytes_per_flow(self.balancer, self.network, self.settings.paths)
         return (
             400 * self._packets_under_way
             + 8 * self.work
-            + per_flow * len(self._sample)
+            + per_flow * len(self.sample)
             + 300 * self.topology.most_ports
         )
 
@@ -159,33 +240,50 @@ def _file_name(value: object, *key: str) -> str:
     return value
 
 
-def _traffic(given: object, folder: Path, settings: Settings) -> tuple[Pattern | Matrix, str | None]:
+def _traffic(
+    given: object, folder: Path, settings: Settings, topology: Topology | None, for_htsim: bool
+) -> Traffic:
+    if isinstance(given, Mapping) and "generator" in given:  # any other key is then the function's own
+        return parse_generated(given, folder, settings.time_limit_us)
     if not isinstance(given, Mapping) or ("pattern" in given) == ("matrix" in given):
         raise EngineError(
-            "traffic must be either {pattern: ..., hosts: ..., size: ...} or {matrix: FILE}", ("traffic",)
+            "traffic must be either {pattern: ..., hosts: ..., size: ...}, {matrix: FILE} or "
+            "{generator: FILE.py:function, hosts: ...}",
+            ("traffic",),
         )
+    if given.get("pattern") == "poisson":
+        sizes = None
+        if "sizes" in given:
+            name = _file_name(given["sizes"], "traffic", "sizes")
+            with _blame("traffic", "sizes"):
+                sizes = read_sizes(folder / name, name)
+        host_gbps = min(settings.link_gbps, topology.tiers[0].gbps) if topology else settings.link_gbps
+        return parse_poisson(given, sizes, host_gbps, settings.time_limit_us)
     if "pattern" in given:
-        return parse_pattern(given), None
+        return parse_pattern(given)
     for key in given:
         if key != "matrix":
             raise EngineError(f"traffic from a matrix takes no '{key}'", ("traffic", key))
     name = _file_name(given["matrix"], "traffic", "matrix")
     with _blame("traffic", "matrix"):
-        return read_matrix(folder / name, name, settings.time_limit_us), name
+        return read_matrix(folder / name, name, settings.time_limit_us, for_htsim=for_htsim)
 
 
-def _topology(
-    parameters: Mapping[str, Any], folder: Path, settings: Settings, hosts: int
-) -> tuple[Topology, str | None]:
+def _topology_file(parameters: Mapping[str, Any], folder: Path) -> Topology | None:
     if "topology" not in parameters:
-        return fat_tree(hosts, settings.tiers, settings.link_gbps, settings.hop_latency_us), None
+        return None
     name = _file_name(parameters["topology"], "topology")
     with _blame("topology"):
         topology = read_topology(folder / name, name)
-    if topology.hosts != hosts:
-        raise EngineError(f"{name} has {topology.hosts} hosts, but the traffic has {hosts}", ("topology",))
     latencies = {tier.link_latency / 1e6 for tier in topology.tiers}
     for key, stated in (("tiers", {len(topology.tiers)}), ("hop_latency_us", latencies)):
         if key in parameters and stated != {parameters[key]}:
             raise EngineError(f"{key} disagrees with {name}, which sets it; leave it out", (key,))
-    return topology, name
+    return topology
+
+
+def _starts_look_like_picoseconds(matrix: Matrix, link_gbps: float) -> bool:
+    """Whole numbers in the thousands, so far apart that even the busiest link would hardly ever be used."""
+    start = matrix.start[matrix.start != NEVER]
+    busy = matrix.busiest_link_packets * MTU * byte_time(link_gbps)
+    return bool(start.max() > max(2000 * MICROSECOND, 20 * busy) and not (start % MICROSECOND).any())

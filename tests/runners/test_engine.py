@@ -58,11 +58,24 @@ def test_a_matrix_and_a_controller_are_pinned_and_used(tmp_path):
 def test_batches_are_whole_unless_a_worker_would_idle_and_the_largest_goes_first(
     tmp_path, sizes, workers, expected
 ):
-    scenarios = {name: permutation(f"{size} MB") for name, size in sizes.items()}
+    # Unlike numbers of paths keep the scenarios from sharing a batch.
+    scenarios = {name: permutation(f"{size} MB") | {"paths": 2**size} for name, size in sizes.items()}
     runs = [Run(f"{name}{seed}", name, "old", seed) for name in sizes for seed in range(6)]
     batches = make_runner(engine_study(tmp_path, scenarios=scenarios)).groups(runs, workers)
     assert [(batch.runs[0].scenario, len(batch.runs)) for batch in batches] == expected
     assert {run for batch in batches for run in batch.runs} == set(runs)
+
+
+def test_arms_and_scenarios_share_a_batch_that_is_split_between_controllers(tmp_path):
+    arms = {"old": {}, "new": {"controller": "dctcp"}}
+    scenarios = {
+        "a": permutation("1 MB"),
+        "b": permutation("2 MB") | {"balancer": "reps", "degraded_links": 1},
+    }
+    runner = make_runner(engine_study(tmp_path, arms=arms, scenarios=scenarios))
+    runs = [Run(f"{name}{arm}{seed}", name, arm, seed) for seed in range(3) for name in "ab" for arm in arms]
+    assert [len(group.runs) for group in runner.groups(runs, 1)] == [12]
+    assert [{run.arm for run in group.runs} for group in runner.groups(runs, 2)] == [{"old"}, {"new"}]
 
 
 def test_no_batch_exceeds_the_memory_budget(tmp_path):

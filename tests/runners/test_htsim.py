@@ -25,12 +25,18 @@ def htsim_study(folder, scenario=None, files=None, *, real=False, **changes):
 
 
 def test_metrics_come_from_the_flow_lines(tmp_path):
-    assert first_run(htsim_study(tmp_path)).result.metrics == {
-        "mean_fct": 851,
-        "median_fct": 851,
-        "p99_fct": 1586,
-        "max_fct": 1601,
-        "makespan": 1617,
+    source = htsim_study(tmp_path, {"traffic": TRAFFIC | {"pattern": "incast", "placement": "local"}})
+    metrics = first_run(source).result.metrics
+    # Flows 1, 2 to 3 and 4 to 15 cross 2, 4 and 6 links. Alone, htsim takes these times for them.
+    slowdowns = [101 / 166.85, 201 / 171.526, 301 / 171.526, *((100 * i + 1) / 176.2 for i in range(4, 16))]
+    assert metrics == {
+        "mean_fct": 801,
+        "median_fct": 801,
+        "p99_fct": 1487,
+        "max_fct": 1501,
+        "makespan": 1516,
+        "mean_slowdown": pytest.approx(sum(slowdowns) / 15, rel=1e-4),
+        "p99_slowdown": pytest.approx(1487 / 176.2, rel=1e-4),
         "retransmissions": 12,
     }
     assert {path.name for path in tmp_path.iterdir()} == {"htsim", "round1.yaml"}
@@ -81,7 +87,7 @@ def test_exit_code_0_alone_is_not_an_answer(tmp_path, scenario, status, cause):
 @pytest.mark.parametrize(
     ("scenario", "cause"),
     [
-        ({"controller": "mnscc"}, "only the controller nscc"),
+        ({"controller": "mnscc"}, "only the controllers nscc and dctcp"),
         ({"traffic": TRAFFIC | {"elephants": 4}}, "cannot run elephants"),
         ({"ecn_low": 4150}, "both ecn_low and ecn_high"),
         ({"flags": ["-seed", 1]}, "heldout sets the seed"),

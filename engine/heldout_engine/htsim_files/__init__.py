@@ -1,1 +1,1 @@
-"""uet-htsim's file formats."""
+"""The text files that describe traffic and topologies, in the forms that uet-htsim and its field use."""

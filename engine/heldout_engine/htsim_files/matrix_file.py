@@ -18,14 +18,21 @@ _COUNTS = {
     "failures": (0, MAX_PORTS),
 }
 _TRIGGER_KEYS = ("trigger", "send_done_trigger", "recv_done_trigger")
-_FLOW_KEYS = ("id", "start", "size", *_TRIGGER_KEYS, "prio")
+_MAX_ID = 2**32 - 1
+_RANGES = dict.fromkeys(("id", *_TRIGGER_KEYS), (1, _MAX_ID)) | {
+    "size": (0, MAX_PACKETS * MSS),
+    "prio": (0, _MAX_ID),
+    "msg": (0, _MAX_ID),
+}
+_FLOW_KEYS = ("start", *_RANGES)
 _TRIGGER_KINDS = ("oneshot", "multishot", "barrier")
 _ENDS = re.compile(r"(\S+?) ?-> ?(\S+)(.*)")
-_MAX_ID = 2**32 - 1
+_BARE_MESSAGE = re.compile(r"\bmsg\b(?! [0-9])")
 
 
-def read_matrix(path: Path, name: str, time_limit_us: float) -> Matrix:
-    reader = _Reader(name, time_limit_us)
+def read_matrix(path: Path, name: str, time_limit_us: float, *, for_htsim: bool = False) -> Matrix:
+    """`name` is what messages call the file. `for_htsim` lets in the flows that only uet-htsim can run."""
+    reader = _Reader(name, time_limit_us, for_htsim)
     for line in read_lines(path, name):
         reader.add(line)
     return reader.finish()
@@ -37,7 +44,11 @@ def format_matrix(matrix: Matrix) -> str:
     lines += [f"Triggers {len(matrix.triggers)}", f"Failures {len(matrix.failures)}"]
     columns = (matrix.waits_for, matrix.fires_when_acked, matrix.fires_when_received)
     for flow in range(len(matrix)):
-        words = [f"{matrix.source[flow]}->{matrix.destination[flow]} id {flow + 1} size {matrix.size[flow]}"]
+        connection, message = matrix.messages.get(flow, (flow, None))
+        words = [f"{matrix.source[flow]}->{matrix.destination[flow]} id {connection + 1}"]
+        if message is not None:
+            words.append(f"msg {message}" if message else "msg")
+        words.append(f"size {matrix.size[flow]}")
         if matrix.start[flow] != NEVER:
             words.append(f"start {matrix.start[flow] / MICROSECOND:.15g}")
         named = zip(_TRIGGER_KEYS, columns, strict=True)
@@ -71,12 +82,14 @@ def _pairs(line: Line, words: list[str], known: Collection[str], needed: Collect
 
 
 class _Reader:
-    def __init__(self, name: str, time_limit_us: float) -> None:
+    def __init__(self, name: str, time_limit_us: float, for_htsim: bool) -> None:
         self.name = name
         self.time_limit_us = time_limit_us
+        self.for_htsim = for_htsim
         self.counts: dict[str, tuple[int, Line]] = {}
         self.flows: list[tuple[int, ...]] = []  # source, destination, size, start, three trigger ids, line
-        self.flow_ids: dict[int, int] = {}
+        self.flow_ids: dict[int, int] = {}  # id -> the first flow that has it
+        self.messages: dict[int, tuple[int, int]] = {}
         self.triggers: dict[int, tuple[Trigger, int]] = {}
         self.failures: dict[tuple[int, int], str] = {}
 
@@ -101,21 +114,43 @@ class _Reader:
         if "nodes" not in self.counts:
             raise line.error("a 'Nodes' line must come before the first flow")
         source, destination = (line.whole("a host", ends[i], 0, self.counts["nodes"][0] - 1) for i in (1, 2))
-        if source == destination:
-            raise line.error(f"host {source} sends a flow to itself")
-        pairs = _pairs(line, ends[3].split(), _FLOW_KEYS, ["size"])
+        # `msg` may stand alone, which leaves the numbering of a connection's messages to htsim.
+        pairs = _pairs(line, _BARE_MESSAGE.sub("msg 0", ends[3]).split(), _FLOW_KEYS, ["size"])
         if ("start" in pairs) == ("trigger" in pairs):
             raise line.error("a flow needs either 'start' or 'trigger', and not both")
-        numbers = {
-            key: line.whole(key, word, int(key != "prio"), MAX_PACKETS * MSS if key == "size" else _MAX_ID)
-            for key, word in pairs.items()
-            if key != "start"
-        }
-        if "id" in numbers and self.flow_ids.setdefault(numbers["id"], line.position) != line.position:
-            raise line.error(f"id {numbers['id']} was already used on line {self.flow_ids[numbers['id']]}")
+        numbers = {key: line.whole(key, word, *_RANGES[key]) for key, word in pairs.items() if key != "start"}
+        if source == destination:
+            raise line.error(
+                f"host {source} sends a flow to itself; delete the line. uet-htsim reads it, but aborts when "
+                "the flow's first packet arrives"
+            )
+        if numbers["size"] == 0:
+            self._only_htsim(
+                line, "size 0 stands for an endless flow (for the engine, let a generator make an elephant)"
+            )
+        if "msg" in numbers:
+            self._only_htsim(line, "msg sends several messages over one connection")
+        self._note_id(line, numbers, (source, destination))
         start = self._start(line, pairs["start"]) if "start" in pairs else NEVER
         triggers = (numbers.get(key, NO_TRIGGER) for key in _TRIGGER_KEYS)
         self.flows.append((source, destination, numbers["size"], start, *triggers, line.position))
+
+    def _only_htsim(self, line: Line, cause: str) -> None:
+        if not self.for_htsim:
+            raise line.error(
+                f"{cause}. uet-htsim accepts that, as does the htsim runner, but the engine does not"
+            )
+
+    def _note_id(self, line: Line, numbers: dict[str, int], ends: tuple[int, int]) -> None:
+        """Only the messages of one connection share an id."""
+        flow = len(self.flows)
+        first = self.flow_ids.setdefault(numbers["id"], flow) if "id" in numbers else flow
+        if first != flow and not (
+            "msg" in numbers and first in self.messages and self.flows[first][:2] == ends
+        ):
+            raise line.error(f"id {numbers['id']} was already used on line {self.flows[first][-1]}")
+        if "msg" in numbers:
+            self.messages[flow] = first, numbers["msg"]
 
     def _start(self, line: Line, word: str) -> int:
         start = line.number("start", word, 0, float("inf"))
@@ -136,7 +171,10 @@ class _Reader:
         if number in self.triggers:
             raise line.error(f"trigger {number} was already defined on line {self.triggers[number][1]}")
         count = line.whole("count", pairs.get("count", "1"), 1, _MAX_ID)
-        self.triggers[number] = Trigger(count, kinds == ["multishot"]), line.position
+        self.triggers[number] = (
+            Trigger(count, kinds == ["multishot"], f"{line.file}:{line.position}"),
+            line.position,
+        )
 
     def _add_failure(self, line: Line) -> None:
         keys = ("switch_type", "switch_id", "link_id")
@@ -174,10 +212,13 @@ class _Reader:
             waits_for,
             when_acked,
             when_received,
-            elephant=np.zeros(len(table), bool),
+            elephant=size == 0,
             triggers=tuple(trigger for trigger, _ in self.triggers.values()),
             failures=self.failures,
+            messages=self.messages,
         )
+        if matrix.elephant.all():
+            raise self._error(self.flows[0][-1], "every flow has size 0, so none would ever end")
         self._check_all_start(matrix)
         return matrix
 
@@ -188,7 +229,7 @@ class _Reader:
         fired = np.stack([matrix.fires_when_acked, matrix.fires_when_received], axis=1).tolist()
         for flow in started:  # the list grows as triggers fire
             for trigger in fired[flow]:
-                if trigger != NO_TRIGGER:
+                if trigger != NO_TRIGGER and not matrix.elephant[flow]:
                     firings[trigger] += 1
                     started += waiting[trigger][matrix.triggers[trigger].released(firings[trigger])]
         for index, (number, (trigger, position)) in enumerate(self.triggers.items()):
@@ -197,5 +238,6 @@ class _Reader:
                 raise self._error(
                     position,
                     f"trigger {number} can never fire as often as it must: "
-                    f"it needs {needed} finished flow(s), and only {firings[index]} can reach it",
+                    f"it needs {needed} finished flow(s), and only {firings[index]} can reach it "
+                    "(uet-htsim would run the file, and never start the flows that wait)",
                 )

@@ -1,4 +1,4 @@
-"""Reads htsim's .topo files."""
+"""Reads and writes htsim's .topo files."""
 
 import math
 from dataclasses import dataclass, field
@@ -62,14 +62,36 @@ def read_topology(path: Path, name: str) -> Topology:
     topology = Topology(hosts, int(blocks[0].need("radix_down")), pod_size, tiers)
 
     head.refuse("podsize", hosts % pod_size, f"must divide the {hosts} nodes")
-    head.refuse("podsize", len(tiers) == 2 and pod_size != hosts, "must equal nodes in two tiers")
+    head.refuse(
+        "podsize",
+        len(tiers) == 2 and pod_size != hosts,
+        f"must equal nodes in two tiers. uet-htsim accepts less, but then links every rack to the spines "
+        f"of all pods, whatever radix_up says; write Podsize {hosts} and the radixes of that tree",
+    )
     head.refuse("podsize", pod_size % topology.rack_size, "must be a multiple of tier 0's radix_down")
     blocks[0].refuse("bundle", tiers[0].bundle != 1, "must be 1 in tier 0: a host has one link")
-    below = (pod_size // topology.rack_size, topology.pods)
     for index in range(1, len(tiers)):
-        _check_links(blocks[index - 1], blocks[index], tiers[index - 1], tiers[index], below[index - 1])
+        _check_links(blocks[index - 1], blocks[index], topology, index)
     head.refuse("nodes", topology.most_ports > MAX_PORTS, f"need over {MAX_PORTS:,} links between two tiers")
     return topology
+
+
+def format_topology(topology: Topology) -> str:
+    """The tree as a .topo file, spelt as uet-htsim's own parser needs it. Queue sizes are left out."""
+    lines = [f"Nodes {topology.hosts}", f"Tiers {len(topology.tiers)}", f"Podsize {topology.pod_size}"]
+    for index, tier in enumerate(topology.tiers):
+        stated = {
+            "Tier": index,
+            "Downlink_speed_Gbps": tier.gbps,
+            "Downlink_Latency_ns": tier.link_latency / 1000,
+            "Switch_Latency_ns": tier.switch_latency / 1000,
+            "Radix_Down": topology.downlinks(index),
+            "Bundle": tier.bundle,
+        }
+        if tier.uplinks:
+            stated |= {"Radix_Up": tier.uplinks, "Oversubscribed": topology.oversubscription(index)}
+        lines += [f"{key} {value:.12g}" for key, value in stated.items()]
+    return "\n".join(lines) + "\n"
 
 
 def _read_sections(path: Path, name: str) -> tuple[_Section, list[_Section]]:
@@ -97,7 +119,11 @@ def _read_sections(path: Path, name: str) -> tuple[_Section, list[_Section]]:
 
 def _tier(block: _Section, top: bool) -> Tier:
     for key in ("radix_up", "queue_up"):
-        block.refuse(key, top and key in block.values, "has no meaning in the top tier")
+        block.refuse(
+            key,
+            top and key in block.values,
+            "has no meaning in the top tier; delete the line, which uet-htsim ignores at best",
+        )
     return Tier(
         gbps=block.need("downlink_speed_gbps"),
         link_latency=round(block.need("downlink_latency_ns") * 1000),
@@ -109,16 +135,17 @@ def _tier(block: _Section, top: bool) -> Tier:
     )
 
 
-def _check_links(lower: _Section, upper: _Section, below: Tier, above: Tier, switches_below: int) -> None:
+def _check_links(lower: _Section, upper: _Section, topology: Topology, upper_tier: int) -> None:
     """The file states the links between two tiers from both sides, and the two must agree."""
-    links = switches_below * above.bundle
+    below, above = topology.tiers[upper_tier - 1 : upper_tier + 1]
+    links = topology.downlinks(upper_tier)
     upper.refuse(
         "radix_down",
         upper.need("radix_down") != links,
-        f"must be {links}: {switches_below} switches below, in bundles of {above.bundle}",
+        f"must be {links}: {links // above.bundle} switches below, in bundles of {above.bundle}",
     )
     lower.refuse("radix_up", below.uplinks % above.bundle, f"must be a multiple of the bundle {above.bundle}")
-    ratio = lower.need("radix_down") * below.gbps / (below.uplinks * above.gbps)
+    ratio = topology.oversubscription(upper_tier - 1)
     lower.refuse(
         "oversubscribed",
         not math.isclose(lower.values.get("oversubscribed", ratio), ratio, rel_tol=0.01),

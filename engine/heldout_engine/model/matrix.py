@@ -16,6 +16,7 @@ class Trigger:
 
     count: int = 1
     multishot: bool = False
+    place: str = field(default="", compare=False)  # the file and line that define it
 
     def released(self, firing: int) -> slice:
         """Which of the waiting flows the given firing starts. Firings count from 1."""
@@ -40,10 +41,12 @@ class Matrix:
     triggers: tuple[Trigger, ...] = ()
     # (aggregation switch, uplink) -> the file and line that say so
     failures: dict[tuple[int, int], str] = field(default_factory=dict)
+    # For uet-htsim only: flow -> the connection that it is a message of, and its number there (0 for any)
+    messages: dict[int, tuple[int, int]] = field(default_factory=dict)
 
     @classmethod
-    def simultaneous(cls, hosts: int, source: Ints, destination: Ints, size: int) -> Self:
-        """Flows of one size that all start at time 0."""
+    def simultaneous(cls, hosts: int, source: Ints, destination: Ints, size: Ints | int) -> Self:
+        """Flows that all start at time 0."""
         zero = np.zeros(len(source), np.int64)
         none = zero + NO_TRIGGER
         return cls(hosts, source, destination, zero + size, zero, none, none, none, zero.astype(bool))
@@ -58,6 +61,16 @@ class Matrix:
     @property
     def wire_bytes(self) -> Ints:
         return self.size + self.packets * HEADER
+
+    @property
+    def busiest_link_packets(self) -> int:
+        """The most packets that any one host sends, or receives."""
+        return int(max(np.bincount(end, self.packets).max() for end in (self.source, self.destination)))
+
+    def firings(self) -> Ints:
+        """How often each trigger fires if every flow finishes."""
+        fired = np.concatenate([self.fires_when_acked, self.fires_when_received])
+        return np.bincount(fired[fired != NO_TRIGGER], minlength=len(self.triggers))
 
     def waiting_flows(self) -> list[list[int]]:
         """For each trigger, the flows that wait for it, in file order."""

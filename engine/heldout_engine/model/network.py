@@ -27,6 +27,7 @@ class Network:
     initial_window: float
     packet_size: int = MTU
     payload_size: int = MTU - HEADER
+    receiver_credits: bool = False  # receivers pace their senders, alone or beside the window
 
     @property
     def bytes_per_us(self) -> float:
@@ -72,4 +73,5 @@ class Network:
             ecn_low=low,
             ecn_high=high,
             initial_window=settings.initial_window or WINDOW_BDPS * rtt / per_byte,
+            receiver_credits=settings.control != "sender",
         )

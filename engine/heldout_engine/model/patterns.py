@@ -1,6 +1,6 @@
 """Traffic patterns, which draw the placement of their flows from the run's seed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -126,16 +126,25 @@ PATTERNS: dict[str, type[Pattern]] = {
 }
 
 
-def parse_pattern(traffic: Mapping[str, Any]) -> Pattern:
-    kind = PATTERNS[values.choice(traffic["pattern"], PATTERNS, "traffic", "pattern")]
-    known = [field.name for field in fields(kind)]
+def pattern_options(
+    traffic: Mapping[str, Any], known: Sequence[str], needed: Sequence[str]
+) -> dict[str, Any]:
+    """The keys of `traffic` beside `pattern`, once none is unknown or missing."""
     given = {key: value for key, value in traffic.items() if key != "pattern"}
     for key in given:
         if key not in known:
             raise unknown(f"option of {traffic['pattern']}", key, known, ("traffic", key))
-    for key in ("hosts", "size"):
+    for key in needed:
         if key not in given:
             raise EngineError(f"the pattern {traffic['pattern']} needs '{key}'", ("traffic",))
+    return given
+
+
+def parse_pattern(traffic: Mapping[str, Any]) -> Pattern:
+    """Any pattern but `poisson`, which needs the link rate too and has a module of its own."""
+    kind = PATTERNS[values.choice(traffic["pattern"], [*PATTERNS, "poisson"], "traffic", "pattern")]
+    known = [field.name for field in fields(kind)]
+    given = pattern_options(traffic, known, ("hosts", "size"))
     for key in given.keys() - {"size", "placement"}:
         given[key] = values.whole(given[key], 2 if key == "hosts" else 0, MAX_HOSTS, "traffic", key)
     given["size"] = values.size(given["size"], 1, MAX_PACKETS * MSS, "traffic", "size")

@@ -51,7 +51,6 @@ class Settings:
     ack_bytes: int = 16_384  # a receiver answers at the latest when it has left so much unacknowledged
     degraded_links: int = 0
     link_faults: tuple[LinkFault, ...] = ()
-    balancer: str = "mixed"
     paths: int = 64
     time_limit_us: float = 1_000_000
     model_version: int = MODEL_VERSION  # no parameter: a frozen round asks for the one it was frozen with

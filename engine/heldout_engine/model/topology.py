@@ -41,6 +41,15 @@ class Topology:
         """Aggregation switches in a pod, or the spines of a two-tier tree."""
         return self.tiers[0].uplinks // self.tiers[1].bundle
 
+    def downlinks(self, tier: int) -> int:
+        """Of one switch in this tier."""
+        return (self.rack_size, self.pod_size // self.rack_size, self.pods)[tier] * self.tiers[tier].bundle
+
+    def oversubscription(self, tier: int) -> float:
+        """A switch's capacity downward over that upward, for any tier but the top one."""
+        own, above = self.tiers[tier : tier + 2]
+        return self.downlinks(tier) * own.gbps / (own.uplinks * above.gbps)
+
     @property
     def most_ports(self) -> int:
         """The number of ports in the widest hop."""

@@ -1,65 +1,76 @@
-"""The `engine` runner: the built-in simulator, many seeds to a batch."""
+"""The `engine` runner: the built-in simulator, with many runs to a batch.
+
+A batch costs a fixed time on top of its runs, and more for each controller in it. So all arms and scenarios
+that can share steps go together, in batches as large as memory allows, unless workers would then idle.
+"""
 
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from heldout_engine import METRICS, MODEL_VERSION, EngineError, Scenario
+from heldout_engine import METRICS, FlowTrace, Scenario, trace
+from heldout_engine.state.batch import sharing_key
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.source import Source
 from heldout_validation.processes.process_group import ProcessGroup
-from heldout_validation.runners.base import Cell, RunGroup, Runner, RunnerSettings, check_metric_names
-from heldout_validation.runners.metrics import from_mapping
+from heldout_validation.runners.base import Cell, RunGroup, RunnerSettings
+from heldout_validation.runners.engine_scenarios import ScenarioRunner
 
 BATCH_SCRIPT = Path(__file__).with_name("engine_batch.py")
+# A batch is split if it is more than this many times a worker's fair share.
+_UNEVEN = 1.25
+_ROUNDING = 1e-9
 
 
-class EngineRunner(Runner):
+@dataclass(frozen=True)
+class _Cost:
+    """What planning needs to know of one scenario and arm."""
+
+    family: int  # equal for those that can share a batch
+    order: tuple[int, int, int]  # by controller, then balancer: the engine serves equal neighbours at once
+    memory: float  # of one run, as a share of a batch's
+    work: float  # of one run
+    batch_work: float  # of any batch that holds such a run
+
+
+class EngineRunner(ScenarioRunner):
     settings_type = RunnerSettings
 
-    def __init__(self, source: Source, settings: RunnerSettings) -> None:
-        super().__init__(source, settings)
-        check_metric_names(source, METRICS)
-        self.model_version = MODEL_VERSION
-        self._batch_size: dict[Cell, int] = {}
-        self._work: dict[Cell, float] = {}
-        self._batch_work: dict[Cell, float] = {}
+    def __init__(self, source: Source, settings: RunnerSettings, model_version: int | None = None) -> None:
+        super().__init__(source, settings, model_version)
+        numbers: dict[Hashable, int] = {}
+
+        def number(value: Hashable) -> int:
+            return numbers.setdefault(value, len(numbers))
+
+        self._costs: dict[Cell, _Cost] = {}
         for cell, parameters in self.parameters.items():
-            scenario = checked_scenario(source, cell, parameters)
-            self._batch_size[cell], self._work[cell] = scenario.batch_size, scenario.work
-            self._batch_work[cell] = scenario.batch_work
-            self._pin(scenario.files)
+            scenario = self.checked_scenario(source, cell, parameters)
+            self._costs[cell] = _Cost(
+                family=number(sharing_key(scenario)),
+                order=(number(scenario.controller), number(scenario.balancer), number(cell)),
+                memory=1 / scenario.batch_size,
+                work=scenario.work,
+                batch_work=scenario.batch_work,
+            )
 
     def groups(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
-        """As large as memory allows, and the largest first, so that the workers finish together."""
-        groups: defaultdict[Cell, list[Run]] = defaultdict(list)
-        for run in runs:
-            groups[run.scenario, run.arm].append(run)
-        pieces = {cell: math.ceil(len(group) / self._batch_size[cell]) for cell, group in groups.items()}
-        # A smaller batch costs more per seed, so split further only where workers would otherwise idle:
-        # while there are too few batches, or one alone is well over a worker's share.
-        work = {cell: len(group) * self._work[cell] for cell, group in groups.items()}
-        share = sum(work.values()) / workers
-        largest = [(-work[cell] / count, cell) for cell, count in pieces.items()]
-        heapq.heapify(largest)
-        total = sum(pieces.values())
-        while largest and (total < workers or -largest[0][0] > 1.25 * share):
-            _, cell = heapq.heappop(largest)
-            if pieces[cell] < len(groups[cell]):
-                pieces[cell] += 1
-                total += 1
-                heapq.heappush(largest, (-work[cell] / pieces[cell], cell))
-        parts = [
-            (cell, groups[cell][first::count]) for cell, count in pieces.items() for first in range(count)
+        """The largest first, so that the workers finish together."""
+        families: defaultdict[int, list[Run]] = defaultdict(list)
+        for run in sorted(runs, key=lambda run: self._cost(run).order):
+            families[self._cost(run).family].append(run)
+        batches = [batch for family in families.values() for batch in self._fit_memory(family)]
+        groups = [
+            RunGroup(tuple(part), self._work(part) + max(self._cost(run).batch_work for run in part))
+            for batch, pieces in zip(batches, self._pieces(batches, workers), strict=True)
+            for part in self._split(batch, pieces)
         ]
-        batches = [
-            RunGroup(tuple(part), len(part) * self._work[cell] + self._batch_work[cell])
-            for cell, part in parts
-        ]
-        return sorted(batches, key=lambda batch: -batch.work)
+        return sorted(groups, key=lambda group: -group.work)
 
     def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
         setup = {
@@ -68,26 +79,75 @@ class EngineRunner(Runner):
             "pinned": self.files,
             "user_code": False,
         }
-        arguments = {
-            "parameters": self.parameters[runs[0].scenario, runs[0].arm],
-            "seeds": [r.seed for r in runs],
-        }
-        outcomes = processes.call(setup, {"call": {"arguments": arguments, "keep": None}})
-        return [
-            flow_result(run, outcome, outcome["finished"], outcome["flows"])
-            for run, outcome in zip(runs, outcomes, strict=True)
+        cells = [
+            (self.parameters[cell], [run.seed for run in own])
+            for cell, own in groupby(runs, lambda run: (run.scenario, run.arm))
         ]
+        arguments = {"cells": cells, "model_version": self.model}
+        answers = processes.call(setup, {"call": {"arguments": arguments, "keep": None}})
+        return [
+            Result(run.run_id, "error", {}, answer) if isinstance(answer, str) else self.result(run, answer)
+            for run, answer in zip(runs, answers, strict=True)
+        ]
+
+    def trace(self, run: Run) -> tuple[FlowTrace, Result]:
+        """Repeat one run in this process, and follow its slowest flow."""
+        scenario = Scenario.from_parameters(self.parameters[run.scenario, run.arm], self.folder, self.model)
+        traced = trace(scenario, run.seed)
+        return traced, self.result(run, traced.outcome.metrics)
+
+    def _cost(self, run: Run) -> _Cost:
+        return self._costs[run.scenario, run.arm]
+
+    def _work(self, runs: Sequence[Run]) -> float:
+        return sum(self._cost(run).work for run in runs)
+
+    def _fit_memory(self, runs: Sequence[Run]) -> list[list[Run]]:
+        """As few batches as memory allows, of about equal size."""
+        total = sum(self._cost(run).memory for run in runs)
+        enough = total / math.ceil(total - _ROUNDING) - _ROUNDING
+        batches: list[list[Run]] = []
+        filled = math.inf
+        for run in runs:
+            memory = self._cost(run).memory
+            if filled >= enough or filled + memory > 1 + _ROUNDING:
+                batches.append([])
+                filled = 0
+            batches[-1].append(run)
+            filled += memory
+        return batches
+
+    def _pieces(self, batches: Sequence[Sequence[Run]], workers: int) -> list[int]:
+        """Into how many to split each batch: more while a worker would have none, or one far too much."""
+        work, pieces = [self._work(batch) for batch in batches], [1] * len(batches)
+        most = _UNEVEN * sum(work) / workers
+        largest = sorted((-amount, index) for index, amount in enumerate(work))
+        count = len(batches)
+        while largest and (count < workers or -largest[0][0] > most):
+            _, index = heapq.heappop(largest)
+            if pieces[index] < len(batches[index]):
+                pieces[index] += 1
+                count += 1
+                heapq.heappush(largest, (-work[index] / pieces[index], index))
+        return pieces
+
+    def _split(self, runs: Sequence[Run], pieces: int) -> list[list[Run]]:
+        """Neighbouring runs, in parts of about equal work. A run goes where its middle falls."""
+        parts: defaultdict[int, list[Run]] = defaultdict(list)
+        share, before = self._work(runs) / pieces, 0.0
+        for run in runs:
+            work = self._cost(run).work
+            parts[int((before + work / 2) / share)].append(run)
+            before += work
+        return list(parts.values())
 
 
 def checked_scenario(source: Source, cell: Cell, parameters: Mapping[str, Any]) -> Scenario:
-    try:
-        return Scenario.from_parameters(parameters, source.folder)
-    except EngineError as error:
-        raise source.parameter_error(*cell, error.key, str(error)) from None
+    return Scenario.from_parameters(parameters, source.folder)
 
 
 def flow_result(run: Run, figures: Mapping[str, Any], finished: int, flows: int) -> Result:
-    metrics = from_mapping(dict.fromkeys(METRICS) | dict(figures), METRICS)
+    metrics = {name: figures[name] for name in METRICS}
     if finished < flows:
         return Result(
             run.run_id, "unfinished", metrics, f"{flows - finished} of {flows} flows did not finish"

@@ -1,0 +1,44 @@
+"""Reads a distribution of flow sizes: a size in bytes and a cumulative share on each line."""
+
+from itertools import pairwise
+from pathlib import Path
+
+from heldout_engine.base.errors import EngineError
+from heldout_engine.base.units import MAX_PACKETS, MSS
+from heldout_engine.htsim_files.tokens import Line, read_lines
+from heldout_engine.model.poisson import SizeDistribution
+
+MAX_POINTS = 100_000
+
+
+def read_sizes(path: Path, name: str) -> SizeDistribution:
+    """Shares may end at 1 or at 100. Headings above the first point are skipped."""
+    points: list[tuple[float, float, Line]] = []
+    for line in read_lines(path, name):
+        cells = _cells(line)
+        if not cells or (not points and cells[0][0].isalpha()):
+            continue
+        if len(cells) != 2:
+            raise line.error(
+                f"expected a size in bytes and a cumulative share, as in '10000 0.15', but found "
+                f"{len(cells)} values; a number has a decimal point and no marks between thousands"
+            )
+        if len(points) == MAX_POINTS:
+            raise line.error(f"the file holds more than the limit of {MAX_POINTS:,} points")
+        size = line.number("the size, in the first column,", cells[0], 0, MAX_PACKETS * MSS)
+        points.append((size, line.number("the share, in the second column,", cells[1], 0, 100), line))
+    if not points:
+        raise EngineError(f"{name}:1: the file holds no line with a size and a share, such as '10000 0.15'")
+    for (size, share, _), (next_size, next_share, line) in pairwise(points):
+        if next_size < size or next_share < share:
+            raise line.error("neither the size nor the share may fall: the distribution is cumulative")
+    sizes, shares, lines = zip(*points, strict=True)
+    if shares[-1] not in (1, 100):
+        raise lines[-1].error(f"the last share must be 1 or 100, not {shares[-1]:g}; is the file cut short?")
+    # The first point's share of the flows have exactly its size.
+    return SizeDistribution((sizes[0], *sizes), (0, *(share / shares[-1] for share in shares)))
+
+
+def _cells(line: Line) -> list[str]:
+    """Spaces, a comma or a semicolon may separate the columns, and a spreadsheet may quote them."""
+    return " ".join(line.words).translate(str.maketrans(',;"', "   ")).split()

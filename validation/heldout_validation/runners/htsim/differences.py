@@ -1,0 +1,137 @@
+"""What the engine accepts and uet-htsim would abort on, or take to mean something else."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from heldout_engine import EngineError, Matrix, Scenario
+from heldout_engine.balancers import BALANCERS
+from heldout_engine.base.units import MICROSECOND, NEVER
+from heldout_engine.model.matrix import NO_TRIGGER
+from heldout_engine.model.topology import Topology
+from heldout_validation.runners.htsim.flags import Flags
+
+MAX_PATHS = 10_000
+MAX_FLOW_BYTES = 2**31 - 1
+_MAX_RACK_SIZE = 96
+_MAX_RADIX = 128  # of a rack's or a spine's switch
+_MAX_CORE_RADIX = 64  # of the upper two tiers of three
+_QUEUE_FLAGS = {"-q", "-ecn", "-queue_size_bdp_factor"}
+
+
+def check_settings(scenario: Scenario) -> None:
+    """Refuse what htsim has no flag for."""
+    settings, controller = scenario.settings, scenario.controller
+    if controller.name not in ("nscc", "dctcp") or controller.parameters:
+        cause = "uet-htsim has only the controllers nscc and dctcp, without parameters"
+        raise EngineError(f"{cause}; give a changed build as the arm's `binary`", ("controller",))
+    if scenario.balancer.name not in BALANCERS or scenario.balancer.parameters:
+        cause = f"uet-htsim has only the balancers {', '.join(BALANCERS)}, without parameters"
+        raise EngineError(f"{cause}; give a changed build as the arm's `binary`", ("balancer",))
+    for key in ("timeout_us", "link_faults"):
+        if getattr(settings, key):
+            raise EngineError(f"uet-htsim has no setting like {key}; use the engine runner", (key,))
+    if settings.paths > MAX_PATHS:
+        raise EngineError(f"uet-htsim takes at most {MAX_PATHS:,} paths", ("paths",))
+
+
+def check_flows(matrix: Matrix) -> None:
+    """Refuse flows that htsim cannot be told of. They may differ from seed to seed."""
+    if matrix.size[matrix.elephant].any():
+        raise EngineError("uet-htsim cannot run elephants", ("traffic", "elephants"))
+    if (matrix.fires_when_received != NO_TRIGGER).any() and not matrix.messages:
+        raise EngineError("uet-htsim never fires a recv_done_trigger", ("traffic", "matrix"))
+    if matrix.size.max() > MAX_FLOW_BYTES:
+        raise EngineError(f"uet-htsim takes flows of at most {MAX_FLOW_BYTES:,} bytes", ("traffic",))
+
+
+def check_aborts(scenario: Scenario, flags: Flags) -> None:
+    """Refuse what would trip one of htsim's assertions, on every seed."""
+    _check_queue(scenario, flags)
+    _check_triggers(scenario.sample)
+    _check_radixes(scenario.topology)
+    if scenario.sample.messages and "-conn_reuse" not in flags.extra:
+        raise EngineError("a matrix with msg needs `flags: [-conn_reuse]`", ("traffic", "matrix"))
+    if scenario.controller.name == "dctcp" and "-sender_cc_algo" in flags.extra:
+        raise EngineError("-sender_cc_algo cannot be given here: `controller` already sets it", ("flags",))
+
+
+def _check_queue(scenario: Scenario, flags: Flags) -> None:
+    if not _QUEUE_FLAGS.isdisjoint(flags.extra):
+        return  # The sizes are then not the scenario's.
+    network = scenario.network
+    queue, ecn_high = (round(size / flags.packet_size) for size in (network.queue, network.ecn_high))
+    if ecn_high > queue:
+        raise EngineError(
+            f"uet-htsim aborts if ecn_high ({network.ecn_high:,} B) is above the queue "
+            f"({network.queue:,} B); set ecn_low and ecn_high to fit the queue",
+            ("ecn_high" if "ecn_high" in flags.packets else "queue",),
+        )
+    if scenario.settings.degraded_links and queue < 4:
+        raise EngineError(
+            "uet-htsim aborts if a degraded link's quarter of the queue holds no packet", ("queue",)
+        )
+
+
+def _check_triggers(matrix: Matrix) -> None:
+    for trigger, waiting, firings in zip(
+        matrix.triggers, matrix.waiting_flows(), matrix.firings(), strict=True
+    ):
+        if not trigger.multishot and (not waiting or firings > trigger.count):
+            fault = f"fires {firings} times where it expects {trigger.count}" if waiting else "starts no flow"
+            raise EngineError(
+                f"{trigger.place}: uet-htsim aborts at a trigger that {fault}", ("traffic", "matrix")
+            )
+
+
+def _check_radixes(topology: Topology) -> None:
+    radixes = [topology.downlinks(index) + tier.uplinks for index, tier in enumerate(topology.tiers)]
+    limits = (_MAX_RADIX, _MAX_RADIX) if len(radixes) == 2 else (_MAX_RADIX, _MAX_CORE_RADIX, _MAX_CORE_RADIX)
+    if topology.rack_size > _MAX_RACK_SIZE or any(np.greater(radixes, limits)):
+        raise EngineError(
+            f"this tree's switches have {radixes} ports, from the racks up; uet-htsim takes at most "
+            f"{list(limits)}, and {_MAX_RACK_SIZE} hosts in a rack",
+            ("topology",),
+        )
+
+
+def check_topology_file(topology: Topology) -> None:
+    """htsim reads every number of a .topo file as a whole one, and derives the tree from the ratios."""
+    ratios = [topology.oversubscription(tier) for tier in range(len(topology.tiers) - 1)]
+    for name, numbers in {
+        "link speeds in whole Gb/s": [tier.gbps for tier in topology.tiers],
+        "latencies in whole nanoseconds": [
+            latency / 1000 for tier in topology.tiers for latency in (tier.link_latency, tier.switch_latency)
+        ],
+        "a whole number as each tier's oversubscription": ratios,
+    }.items():
+        if fractions := [number for number in numbers if number % 1]:
+            raise EngineError(f"uet-htsim needs {name}, not {fractions[0]:g}", ("topology",))
+    if topology.rack_size // topology.tiers[0].uplinks != ratios[0]:
+        raise EngineError("uet-htsim needs tiers 0 and 1 to have one link speed", ("topology",))
+
+
+def warnings(scenario: Scenario, flags: Flags, keys: Collection[str]) -> Iterator[str]:
+    """What htsim will run, though not quite as the engine would."""
+    yield from flags.warnings
+    matrix, tiers = scenario.sample, scenario.topology.tiers
+    start_us = matrix.start[matrix.start != NEVER] / MICROSECOND
+    if (np.floor(start_us.astype(np.float32)) != start_us).any():
+        yield "uet-htsim cuts the start times to whole microseconds, of at most seven digits"
+    if matrix.failures:
+        yield "the stock uet-htsim may abort at the matrix's failed links"
+    if matrix.elephant.any():
+        yield "uet-htsim sends nothing for a flow of size 0; such flows count in no metric"
+    if any(tier.queue_up or tier.queue_down for tier in tiers):
+        yield "uet-htsim ignores the topology's queue sizes; set `queue`"
+    if scenario.settings.link_gbps > tiers[0].gbps:
+        yield (
+            f"link_gbps is above the topology's host links, so uet-htsim queues packets in the hosts; "
+            f"set it to {tiers[0].gbps:g}"
+        )
+    if "paths" in keys and {"ecmp_ar", "ecmp_rr"} & set(flags.extra):
+        yield "with this -strat, uet-htsim uses one path whatever `paths` says"
+    if unseen := sorted(
+        {"-linkspeed", "-hop_latency", "-switch_latency", "-tiers", "-mtu"} & set(flags.extra)
+    ):
+        yield f"slowdowns and a poisson load take no account of uet-htsim's {' and '.join(unseen)}"
