@@ -1,16 +1,43 @@
-"""Replays a run and records every ACK and NACK of one flow."""
+"""Records every ACK and NACK of chosen flows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from heldout_engine.base import values
 from heldout_engine.base.arrays import where
 from heldout_engine.base.probes import AckLog, Probe
-from heldout_engine.base.units import MICROSECOND, NEVER, Array, Bools, Floats
+from heldout_engine.base.units import MICROSECOND, NEVER, Bools, Floats
 from heldout_engine.model.metrics import Outcome
 from heldout_engine.scenario import Scenario
 from heldout_engine.simulation import Simulation
+from heldout_engine.tracing.rows import RowBudget, Table
+
+_COLUMNS = [field.name for field in fields(AckLog)]
+_TYPES = {"flow": np.int64, "marked": bool, "nack": bool}
+
+
+class FlowProbe(Probe):
+    """Keeps the feedback of some flows of a single run, which are named by their places in its matrix."""
+
+    wants_acks = True
+
+    def __init__(self, flows: Sequence[int], budget: RowBudget) -> None:
+        self._flows, self._budget = np.array(flows), budget
+        self._parts = {name: [np.empty(0, _TYPES.get(name, float))] for name in _COLUMNS}
+
+    def on_acks(self, log: AckLog) -> None:
+        own = where(np.isin(log.flow, self._flows))
+        if own.size:
+            self._budget.spend(len(own))
+            for name, parts in self._parts.items():
+                parts.append(getattr(log, name)[own])
+
+    def table(self) -> Table:
+        """The columns of `AckLog`, flow by flow and in time order."""
+        order = np.argsort(np.concatenate(self._parts["flow"]), kind="stable")
+        return {name: np.concatenate(parts)[order] for name, parts in self._parts.items()}
 
 
 @dataclass(frozen=True)
@@ -46,24 +73,17 @@ def slowest_flow(scenario: Scenario, seed: int) -> int:
 
 
 def trace(scenario: Scenario, seed: int, flow: int | None = None) -> FlowTrace:
-    """Follow one flow, by default the slowest. Tracing changes no result."""
-    simulation = Simulation(scenario, [seed])
-    batch, network = simulation.batch, scenario.network
-    flow = slowest_flow(scenario, seed) if flow is None else values.whole(flow, 0, batch.flows - 1, "flow")
-    steps: list[Array] = [np.empty((8, 0))]
-
-    class Follower(Probe):
-        def on_acks(self, log: AckLog) -> None:
-            steps.append(np.stack(list(vars(log).values())[1:])[:, where(log.flow == flow)])
-
-    simulation.senders.windows._probes = [Follower()]
+    """Follow one flow, by default the slowest."""
+    matrix, network = scenario.matrix(seed), scenario.network
+    flow = slowest_flow(scenario, seed) if flow is None else values.whole(flow, 0, len(matrix) - 1, "flow")
+    probe = FlowProbe([flow], RowBudget())
+    simulation = Simulation(scenario, [seed], [probe])
     simulation.run()
-    time, window_before, window, ceiling, delay, marked, nack, size = np.concatenate(steps, axis=1)
     start, finish = int(simulation.schedule.start[flow]), int(simulation.schedule.finish[flow])
     return FlowTrace(
         flow=flow,
-        source=int(batch.source[flow]),
-        destination=int(batch.destination[flow]),
+        source=int(matrix.source[flow]),
+        destination=int(matrix.destination[flow]),
         start_us=start / MICROSECOND,
         fct_us=None if finish == NEVER else (finish - start) / MICROSECOND,
         target_delay_us=network.target_delay_us,
@@ -72,12 +92,5 @@ def trace(scenario: Scenario, seed: int, flow: int | None = None) -> FlowTrace:
         ecn_low=network.ecn_low,
         ecn_high=network.ecn_high,
         outcome=simulation.outcomes()[0],
-        time_us=time,
-        window_before=window_before,
-        window=window,
-        max_window=ceiling,
-        delay_us=delay,
-        marked=marked > 0,
-        nack=nack > 0,
-        new_bytes=size,
+        **{name: column for name, column in probe.table().items() if name != "flow"},
     )
