@@ -4,6 +4,7 @@ from heldout_engine.base.flow_state import Flows
 from heldout_engine.controllers.base import Acks, Controller, Timeouts
 from heldout_engine.controllers.choice import CONTROLLERS, ControllerChoice, choose_controller
 from heldout_engine.controllers.nscc import Nscc
+from heldout_engine.controllers.recent_median import RecentMedian
 
 __all__ = [
     "CONTROLLERS",
@@ -12,6 +13,7 @@ __all__ = [
     "ControllerChoice",
     "Flows",
     "Nscc",
+    "RecentMedian",
     "Timeouts",
     "choose_controller",
 ]
