@@ -14,6 +14,11 @@ def where(mask: Bools) -> Ints:
     return mask.nonzero()[0]
 
 
+def any_true(mask: Bools) -> bool:
+    """As `mask.any()`, in a tenth of the time on a short array."""
+    return 1 in mask.tobytes()
+
+
 def sort_stably(key: Ints, bits: int) -> tuple[Ints, Ints]:
     """The sorted keys and their former places, for keys in 0..2^bits-1. May overwrite `key`.
 
@@ -42,7 +47,8 @@ def group_starts(keys: Array) -> Bools:
 
 def group_bounds(keys: Array) -> Ints:
     """Where each stretch of equal keys begins, and last of all where the final one ends."""
-    edges = np.ones(len(keys) + 1, bool)
+    edges = np.empty(len(keys) + 1, bool)
+    edges[0] = edges[-1] = True
     np.not_equal(keys[1:], keys[:-1], out=edges[1:-1])
     return where(edges)
 
@@ -57,7 +63,7 @@ def offsets(counts: Array) -> Ints:
 def places_in_groups(counts: Ints) -> tuple[Ints, Ints]:
     """For groups of these sizes laid end to end: each member's group, and its place within it."""
     group = np.arange(len(counts)).repeat(counts)
-    return group, np.arange(len(group)) - offsets(counts)[group]
+    return group, np.arange(len(group)) - (counts.cumsum() - counts).repeat(counts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,12 +81,11 @@ class Ranks:
     @classmethod
     def of(cls, starts: Ints, counts: Ints) -> Self:
         """At least one count must be positive."""
-        sizes = np.bincount(counts)[:0:-1].cumsum()[::-1].tolist()
+        sizes = np.bincount(counts)[:0:-1].cumsum()[::-1]  # per rank, the groups that reach it
+        listed = sizes.tolist()
         _, groups = sort_stably(len(sizes) - counts, len(sizes).bit_length())
         groups = groups[: sizes[0]]
-        first = starts[groups]
-        order = np.concatenate([first[:size] + rank for rank, size in enumerate(sizes)])
-        ends = accumulate(sizes)
-        return cls(
-            groups, order, [(slice(n), slice(end - n, end)) for n, end in zip(sizes, ends, strict=True)]
-        )
+        rank, group = places_in_groups(sizes)
+        bounds = [0, *accumulate(listed)]
+        steps = list(zip(map(slice, listed), map(slice, bounds, bounds[1:]), strict=True))
+        return cls(groups, starts[groups][group] + rank, steps)

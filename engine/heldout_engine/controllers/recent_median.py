@@ -9,7 +9,7 @@ from heldout_engine.base.flow_state import Flows
 from heldout_engine.base.units import Bools, Floats, Ints
 
 MAX_HISTORY = 1024
-_ONE, _HALF = np.array(1), np.array(0.5)  # as arrays, which NumPy need not convert on every call
+_HALF = np.array(0.5)  # as an array, which NumPy need not convert on every call
 
 
 class RecentMedian:
@@ -40,7 +40,10 @@ class RecentMedian:
         self._values, self._count = f"{name}_values", f"{name}_count"
         # A flow's values go round a ring, newest first. The ring is stored twice in a row, so that the latest
         # values always lie side by side. It has a spare place for a value that does not count.
-        self._history, self._places = np.array(history), np.array(history + 1)
+        self._places = np.array(history + 1)
+        # Tables by the number of values: that number held to at least 1, and where the middle two lie.
+        self._held = np.maximum(np.arange(history + 1), 1)
+        self._lower, self._upper = (self._held - 1) // 2, self._held // 2
         # Row n turns all but n values into infinity, which sorts last.
         counted = np.arange(history) < np.arange(history + 1)[:, None]
         self._padding = np.where(counted, -np.inf, np.inf).astype(np.float32)
@@ -56,19 +59,18 @@ class RecentMedian:
             flows: As the controller received them.
             values: One for each flow.
             where: The flows whose value counts, such as `~acks.nack`.
-            latest: For each flow, a whole number: take at most so many values, but at least one.
+            latest: Integers, one for each flow: take at most so many values, but at least one.
 
         Returns:
             The middle value, or the mean of the middle two; 0 for a flow that has none yet.
         """
         rings, count = getattr(flows, self._values), getattr(flows, self._count)
-        kept = rings.reshape(-1)
+        kept = rings.ravel()  # a view
         place = np.arange(0, kept.size, rings.shape[1]) + ~count % self._places
         kept[place] = kept[place + self._places] = values
         count += where
 
-        taken = np.minimum(count, self._history)
-        taken = np.maximum(taken if latest is None else np.minimum(taken, latest).astype(np.int64), _ONE)
+        taken = self._held.take(count if latest is None else np.minimum(count, latest), mode="clip")
         widest = int(taken[taken.argmax()])
         # Row i of this view is kept[i : i + widest].
         every_run = np.ndarray((kept.size - widest + 1, widest), kept.dtype, kept, strides=kept.strides * 2)
@@ -76,6 +78,7 @@ class RecentMedian:
         np.maximum(recent, self._padding[taken, :widest], out=recent)
         recent.sort()
 
-        ordered, upper = recent.reshape(-1), np.arange(0, recent.size, widest) + (taken >> _ONE)
-        median: Floats = (ordered[upper - (~taken & _ONE)].astype(float) + ordered[upper]) * _HALF
+        ordered, first = recent.ravel(), np.arange(0, recent.size, widest)
+        lower, upper = ordered[first + self._lower[taken]], ordered[first + self._upper[taken]]
+        median: Floats = (lower.astype(float) + upper.astype(float)) * _HALF
         return median

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout_engine.base.arrays import Ranks, group_bounds, where
+from heldout_engine.base.arrays import Ranks, any_true, group_bounds, where
 from heldout_engine.base.errors import EngineError
 from heldout_engine.base.flow_state import Flows, FlowState
 from heldout_engine.base.probes import AckLog, Probe
@@ -205,7 +205,7 @@ class Windows:
         state, averages = control.state.take(rows), self._average_delay[flows]
         shown_averages, shown_in_flight = _read_only(averages), _read_only(senders.in_flight)
         window, begin, sent = np.empty((3, len(signals.span)))
-        any_untimed, any_lost = np.count_nonzero(signals.untimed), np.count_nonzero(signals.lost)
+        any_untimed, any_lost = any_true(signals.untimed), np.count_nonzero(signals.lost)
         present = None
         with control.choice.blamed():
             for taking_part, rank in ranks.steps:
