@@ -26,7 +26,11 @@ def try_out(scenario: Scenario) -> None:
     Raises:
         EngineError: If one crashes, or a run's result is not the same each time and in any company.
     """
-    users = [choice for choice in (scenario.controller, scenario.balancer) if choice.code]
+    users = [
+        choice
+        for choice in (scenario.controller, getattr(scenario, "balancer", None))
+        if choice and choice.code
+    ]
     if not users:
         return
     cases = _tiny_cases(scenario)

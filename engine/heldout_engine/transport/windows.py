@@ -25,10 +25,10 @@ from heldout_engine.base.errors import EngineError
 from heldout_engine.base.flow_state import Flows, FlowState
 from heldout_engine.base.probes import AckLog, Probe
 from heldout_engine.base.units import MICROSECOND, Array, Bools, Floats, Ints
-from heldout_engine.controllers import Acks, ControllerChoice, Timeouts
+from heldout_engine.controllers import Acks, Controller, ControllerChoice, Timeouts
 from heldout_engine.model.network import WINDOW_BDPS
 from heldout_engine.state.batch import Batch
-from heldout_engine.transport.nic import PACKET, ActiveFlows, Spans
+from heldout_engine.transport.spans import PACKET, ActiveFlows, Spans
 
 DELAY_WEIGHT = 0.0125  # of each sample in the average delay
 _RTT_BITS = 36  # 69 ms: beyond the longest network RTT
@@ -45,8 +45,8 @@ class AckEvents:
     timed: Bools  # the RTT is that of a known transmission
     nack: Bools
     marked: Bools
-    missing: Array | None = None  # packets that the receiver lacked below its highest
-    last_hop: Bools | None = None  # a NACK from the port to the receiver
+    missing: Array  # packets that the receiver lacked below its highest
+    last_hop: Bools  # a NACK from the port to the receiver
 
 
 @dataclass(slots=True)
@@ -67,12 +67,24 @@ class _Signals:
     column: Callable[[str], Array]  # the other facts of `Acks`, by name
 
 
+class _Unmoved(Controller):
+    """Stands in where the receivers' credits alone decide what is sent."""
+
+    def update(self, flows: Flows, acks: Acks) -> None:
+        pass
+
+    def on_timeout(self, flows: Flows, timeouts: Timeouts) -> None:
+        pass
+
+
 class _Control:
     """One controller, and the state of the neighbouring flows that it serves."""
 
     def __init__(self, batch: Batch, choice: ControllerChoice, flows: slice, window: Floats) -> None:
         self.choice, self.flows = choice, flows
         self.controller, first = choice.create(batch.network)
+        if batch.settings.control == "receiver":
+            self.controller = _Unmoved(batch.network)
         self.state = FlowState(first, flows.stop - flows.start, guarded=choice.code is not None)
         self.state.columns["window"] = window[flows]
 
@@ -84,7 +96,7 @@ class _Control:
 class Windows:
     """Each flow's window, its controller's other state, and its delay figures."""
 
-    def __init__(self, batch: Batch, choice: object = None, probes: Sequence[Probe] = ()) -> None:
+    def __init__(self, batch: Batch, probes: Sequence[Probe] = ()) -> None:
         self._batch, self._network = batch, batch.network
         self._probes = [probe for probe in probes if probe.wants_acks]
         self.window = np.full(batch.flows, float(batch.network.initial_window))
@@ -179,7 +191,6 @@ class Windows:
 
     def _fact(self, name: str, events: AckEvents) -> Array:
         """One of the facts of `Acks` that are worked out only on request."""
-        assert events.missing is not None and events.last_hop is not None
         if name == "missing":
             return events.missing.astype(np.int64) * ~events.nack
         if name == "last_hop":
@@ -225,7 +236,7 @@ class Windows:
 
                 # 2. Let the controller answer it, and hold the window between its bounds.
                 shown = [column[rank] for column in signals.shown]
-                control.controller.update(current, Acks(*shown, *of_flows, signals.column, rank))  # type: ignore[call-arg, arg-type]
+                control.controller.update(current, Acks(*shown, *of_flows, signals.column, rank))  # type: ignore
                 np.maximum(current.window, PACKET, out=current.window)
                 window[rank] = np.minimum(current.window, signals.ceiling[rank], out=current.window)
 

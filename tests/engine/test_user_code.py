@@ -1,0 +1,145 @@
+"""Users' files: their neighbours, what gets pinned, their state, and the trial before a freeze."""
+
+import sys
+
+import numpy as np
+import pytest
+
+from heldout_engine import EngineError, Scenario, simulate
+from heldout_engine.base.flow_state import Flows, FlowState
+from heldout_engine.base.user_code import load
+from heldout_engine.trial import try_out
+
+KEY = ("generator",)
+HEAD = "import numpy as np\nfrom heldout import Controller\nclass Mine(Controller):\n"
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def with_controller(folder, body, **parameters):
+    (folder / "cc.py").write_text(HEAD + "".join(f"    {line}\n" for line in body.splitlines()))
+    traffic = {"pattern": "incast", "hosts": 16, "senders": 3, "size": "100 KB"}
+    controller = {"name": "cc.py:Mine", **parameters}
+    return Scenario.from_parameters({"traffic": traffic, "controller": controller}, folder)
+
+
+def test_all_that_a_file_loads_from_the_study_is_listed(tmp_path):
+    main = """
+import json, helper, tools.deep
+from pathlib import Path
+from . import relative
+from top import D
+def make():
+    import late
+    Path(__file__).with_name("log.txt").write_text("x")
+    Path(__file__).with_name("log.txt").read_text()
+    table = json.loads(Path(__file__).with_name("table.json").read_text())
+    return helper.A + tools.deep.B + relative.C + D + late.E + table
+"""
+    used = {
+        "code/helper.py": "from second import A",
+        "code/second.py": "A = 1",
+        "code/tools/deep.py": "B = 20",
+        "code/relative.py": "C = 300",
+        "top.py": "D = 4000",
+        "code/late.py": "E = 50000",
+        "code/table.json": "600000",
+    }
+    write(tmp_path, used | {"code/main.py": main, "code/unused.py": "", "code/json.py": "raise SystemExit"})
+    path_before = list(sys.path)
+    code = load(tmp_path, "code/main.py:make", KEY)
+    with code.blamed():
+        assert code.value() == 654321
+    assert code.files == ("code/main.py", *sorted(used))
+    assert sys.path == path_before and "helper" not in sys.modules
+    assert not list(tmp_path.rglob("__pycache__"))
+
+
+def test_each_load_sees_its_own_neighbours_as_they_are_now(tmp_path):
+    answers = []
+    for study, value in (("a", 1), ("b", 2), ("a", 3)):
+        write(tmp_path / study, {"main.py": "from helper import f", "helper.py": f"def f(): return {value}"})
+        answers.append(load(tmp_path / study, "main.py:f", KEY).value())
+    assert answers == [1, 2, 3]
+
+
+def test_a_folder_named_like_a_library_does_not_hide_it(tmp_path):
+    write(tmp_path, {"main.py": "from numpy import sum", "numpy/notes.txt": ""})
+    assert load(tmp_path, "main.py:sum", KEY).value is np.sum
+
+
+@pytest.mark.parametrize(
+    ("helper", "message"),
+    [("\n\n1 / 0", "^helper.py:3: ZeroDivisionError"), ("\ndef f(:", "^helper.py:2: SyntaxError")],
+)
+def test_a_neighbours_fault_is_told_with_its_line(tmp_path, helper, message):
+    write(tmp_path, {"main.py": "import helper", "helper.py": helper})
+    with pytest.raises(EngineError, match=message) as refusal:
+        load(tmp_path, "main.py:f", KEY)
+    assert refusal.value.key == KEY
+
+
+@pytest.mark.parametrize(("given", "expected"), [(0.5, 0.5), (3.0, 3)])
+def test_a_parameter_declared_as_an_int_takes_any_number(tmp_path, given, expected):
+    scenario = with_controller(tmp_path, "gain = 1\ndef update(self, flows, acks): pass", gain=given)
+    assert repr(scenario.controller.kind.gain) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "flows.n = flows.n + 0.5",
+        "flows.n += 0.5",
+        "flows.n[flows.n == 0] = 0.5",
+        "flows.n[:] = np.nan",
+        "flows.n.fill(0.5)",
+        "np.put(flows.n, [0], 0.5)",
+        "flows.ring[:, 0] = np.array([1, 0.5])",
+        "flows.ring[0][1] = 0.5",
+        "flows.on = 0.5",
+    ],
+)
+def test_whole_state_refuses_a_fraction(statement):
+    first = {"n": np.array(0), "ring": np.zeros(3, int), "on": np.array(False)}
+    flows = Flows(FlowState(first, 2, guarded=True).take(np.arange(2)))
+    flows.n, flows.on = np.array([0.0, 2.0]), 1.0
+    flows.n += 0
+    assert (flows.n.tolist(), flows.on.tolist(), type(flows.n * 0.5)) == ([0, 2], [True, True], np.ndarray)
+    with pytest.raises(TypeError):
+        exec(statement, {"flows": flows, "np": np})
+
+
+def test_a_fraction_in_whole_state_is_told_with_its_line(tmp_path):
+    body = "def state(self): return {'share': 0}\ndef update(self, flows, acks): flows.share = 0.25"
+    with pytest.raises(EngineError, match=r"cc.py:5: .*declared as an int cannot hold 0.25"):
+        simulate(with_controller(tmp_path, body), [1])
+
+
+@pytest.mark.parametrize(
+    ("update", "message"),
+    [
+        ("flows.window += acks.rtt_us", "cc.py:4: AttributeError"),
+        ("assert not acks.nack.any()", "cc.py:4: AssertionError"),
+        ("assert not acks.marked.any()", "cc.py:4: AssertionError"),
+        ("pass\ndef on_timeout(self, flows, timeouts): 1 / 0", "cc.py:5: ZeroDivisionError"),
+        ("flows.window -= acks.delay_us.mean()", "depends on the other seeds"),
+        ("flows.window -= 100 * acks.marked.any()", "depends on the other seeds"),
+        ("flows.window -= np.random.default_rng().random()", "the same seed gave two results"),
+    ],
+)
+def test_the_trial_refuses(tmp_path, update, message):
+    with pytest.raises(EngineError, match=message) as refusal:
+        try_out(with_controller(tmp_path, f"def update(self, flows, acks): {update}"))
+    assert refusal.value.key == ("controller",)
+
+
+def test_the_trial_accepts_a_sound_controller_and_finds_its_late_imports(tmp_path):
+    (tmp_path / "late.py").write_text("CUT = 1000")
+    body = "def update(self, flows, acks):\n  from late import CUT\n  flows.window -= CUT * acks.marked"
+    scenario = with_controller(tmp_path, body)
+    try_out(scenario)
+    assert scenario.controller.files == ("cc.py", "late.py")
