@@ -26,11 +26,7 @@ def try_out(scenario: Scenario) -> None:
     Raises:
         EngineError: If one crashes, or a run's result is not the same each time and in any company.
     """
-    users = [
-        choice
-        for choice in (scenario.controller, getattr(scenario, "balancer", None))
-        if choice and choice.code
-    ]
+    users = [choice for choice in (scenario.controller, scenario.balancer) if choice.code]
     if not users:
         return
     cases = _tiny_cases(scenario)
@@ -80,6 +76,7 @@ def _tiny_cases(scenario: Scenario) -> list[Scenario]:
             topology=topology,
             network=network,
             traffic=traffic,
+            flow_metrics=None,
         )
         for traffic, faults in ((incast, ()), (permutation, (lossy,)))
     ]

@@ -66,10 +66,10 @@ def test_a_dead_link_spares_flows_that_turn_below_it_and_sends_no_nack(tmp_path)
     lines = [f"{source}->{to} start 0 size 200000" for source, to in ((2, 3), (0, 2), (1, 8), (0, 9))]
     faults = both_uplinks("tor", 1, rate=0) + both_uplinks("tor", 4, rate=0)
     scenario = from_lines(tmp_path, *lines, link_faults=faults, queue=2 * MTU, paths=1, time_limit_us=60)
-    (run,) = simulate_traced(scenario, [3], queues=True, flows=range(4))
+    (run,) = simulate_traced(scenario, [1], queues=True, flows=range(4))
     assert run.outcome.finished == 1
     assert run.queues["trims"].sum() > 0
-    assert set(run.flows["flow"]) == {0}
+    assert not run.flows["nack"].any()
 
 
 def test_a_lossy_link_loses_its_share(tmp_path):
@@ -83,7 +83,7 @@ def test_a_lossy_link_loses_its_share(tmp_path):
 
 def test_a_queues_depth_over_time(tmp_path):
     # Two hosts' three packets each reach the port to host 0 in pairs, at 1.332, 1.664 and 1.996 µs, and leave
-    # singly from 1.664 µs on: 2, 3 and 4 packets, then 3 from 2.328, 2 from 2.66 and 1 from 2.992 to 3.324 µs.
+    # singly from 1.664 on: 2, 3 and 4 packets, then 3 from 2.328, 2 from 2.66 and 1 from 2.992 to 3.324.
     lines = [f"{host}->0 start 0 size {3 * MSS}" for host in (1, 2)]
     scenario = from_lines(tmp_path, *lines, hosts=54, ecn_low=2 * MTU, ecn_high=2 * MTU)
     (run,) = simulate_traced(scenario, [1], queues=True, interval_us=0.5)

@@ -74,7 +74,7 @@ class Nscc(Controller):
         heeded = ~self._quick_adapt(flows, acks, delay, acks.marked | acks.nack if any_nacks else acks.marked)
         if any_nacks:
             # Where receivers hand out credit, a trim in front of one is theirs to answer.
-            answered = heeded & ~acks.last_hop if False else heeded
+            answered = heeded & ~acks.last_hop if self.network.receiver_credits else heeded
             flows.window -= acks.lost_bytes * answered
             heeded &= ~acks.nack
         late, marked = delay >= self._target, heeded & acks.marked
