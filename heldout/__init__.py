@@ -16,37 +16,79 @@ if TYPE_CHECKING:
     from heldout._api.pilot import pilot
     from heldout._api.report import report
     from heldout._api.run import RoundResult, run
+    from heldout._api.simulate import SimulatedRun, simulate
     from heldout._api.status import StudyStatus, status
     from heldout._api.verify import Verification, verify
-    from heldout_engine import Acks, Controller, Flows, Network, Nscc
+    from heldout_engine import (
+        Acks,
+        Balancer,
+        Controller,
+        Flows,
+        Network,
+        NextPackets,
+        Nscc,
+        PathAcks,
+        PathTimeouts,
+        Timeouts,
+    )
     from heldout_prereg.errors import HeldoutError, InputError, IntegrityError
+    from heldout_prereg.plan.runs import Result, Run
+    from heldout_prereg.record.history import Anchor
+    from heldout_prereg.spec.schema import Criterion, Hypothesis, Margin, Round, Seeds
     from heldout_prereg.spec.source import Source
+    from heldout_reports import RoundStatus
     from heldout_validation.execution import Progress
-    from heldout_validation.judging import Comparison, PilotAssessment, compare
+    from heldout_validation.judging import (
+        ArmSummary,
+        Comparison,
+        JudgedHypothesis,
+        JudgedRound,
+        JudgedScenario,
+        Pair,
+        PilotAssessment,
+        PilotHypothesis,
+        PilotScenario,
+        SeedRange,
+        compare,
+    )
 
 _NAMES_BY_MODULE = {
     "heldout._api.check": ("Checked", "check", "load", "schema"),
-    "heldout._api.pilot": ("pilot",),
+    "heldout._api.exchange": ("import_results", "plan"),
     "heldout._api.explain": ("Explanation", "explain"),
     "heldout._api.freeze": ("Frozen", "freeze"),
-    "heldout._api.status": ("StudyStatus", "status"),
+    "heldout._api.init": ("init", "init_demo"),
+    "heldout._api.pilot": ("pilot",),
     "heldout._api.report": ("report",),
     "heldout._api.run": ("RoundResult", "run"),
-    "heldout._api.exchange": ("import_results", "plan"),
-    "heldout._api.init": ("init", "init_demo"),
+    "heldout._api.simulate": ("SimulatedRun", "simulate"),
+    "heldout._api.status": ("StudyStatus", "status"),
     "heldout._api.verify": ("Verification", "verify"),
-    "heldout_engine": ("Acks", "Controller", "Flows", "Network", "Nscc"),
+    "heldout_engine": (
+        "Acks", "Balancer", "Controller", "Flows", "Network", "NextPackets", "Nscc", "PathAcks",
+        "PathTimeouts", "Timeouts",
+    ),
     "heldout_prereg.errors": ("HeldoutError", "InputError", "IntegrityError"),
+    "heldout_prereg.plan.runs": ("Result", "Run"),
+    "heldout_prereg.record.history": ("Anchor",),
+    "heldout_prereg.spec.schema": ("Criterion", "Hypothesis", "Margin", "Round", "Seeds"),
     "heldout_prereg.spec.source": ("Source",),
+    "heldout_reports": ("RoundStatus",),
     "heldout_validation.execution": ("Progress",),
-    "heldout_validation.judging": ("Comparison", "PilotAssessment", "compare"),
-}
+    "heldout_validation.judging": (
+        "ArmSummary", "Comparison", "JudgedHypothesis", "JudgedRound", "JudgedScenario", "Pair",
+        "PilotAssessment", "PilotHypothesis", "PilotScenario", "SeedRange", "compare",
+    ),
+}  # fmt: skip
 
 __all__ = [
-    "Acks", "Checked", "Comparison", "Controller", "Explanation", "Flows", "Frozen", "HeldoutError",
-    "InputError", "IntegrityError", "Network", "Nscc", "PilotAssessment", "Progress", "RoundResult", "Source",
-    "StudyStatus", "Verification", "check", "compare", "explain", "freeze", "import_results", "init",
-    "init_demo", "load", "pilot", "plan", "report", "run", "schema", "status", "verify",
+    "Acks", "Anchor", "ArmSummary", "Balancer", "Checked", "Comparison", "Controller", "Criterion",
+    "Explanation", "Flows", "Frozen", "HeldoutError", "Hypothesis", "InputError", "IntegrityError",
+    "JudgedHypothesis", "JudgedRound", "JudgedScenario", "Margin", "Network", "NextPackets", "Nscc", "Pair",
+    "PathAcks", "PathTimeouts", "PilotAssessment", "PilotHypothesis", "PilotScenario", "Progress", "Result",
+    "Round", "RoundResult", "RoundStatus", "Run", "SeedRange", "Seeds", "SimulatedRun", "Source",
+    "StudyStatus", "Timeouts", "Verification", "check", "compare", "explain", "freeze", "import_results",
+    "init", "init_demo", "load", "pilot", "plan", "report", "run", "schema", "simulate", "status", "verify",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name
