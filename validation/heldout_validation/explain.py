@@ -39,7 +39,7 @@ class Subject:
                 arm == round.baseline_of(h),
             ),
         )
-        baseline = round.baseline_of(hypothesis)
+        baseline = round.arms_of(hypothesis)[0]
         return cls(scenario, arm, hypothesis.candidate if arm == baseline else baseline, hypothesis)
 
     def runs(self, plan: Sequence[Run]) -> list[Run]:

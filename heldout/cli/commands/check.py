@@ -28,7 +28,7 @@ def check(file: File) -> None:
     )
     for hypothesis in round.hypotheses:
         say(f"\n{hypothesis.id}: {hypothesis.claim}\n  {checked.criteria[hypothesis.id]}")
-    if any(hypothesis.criterion.margin.relative for hypothesis in round.hypotheses):
+    if any(hypothesis.criterion.relative for hypothesis in round.hypotheses):
         say("\nA margin of 1% means 1% of the baseline's value, not one percentage point.")
     warn(checked.warnings)
 

@@ -1,16 +1,21 @@
 """The rules of a hypothesis file that span several keys."""
 
 import difflib
+import itertools
 import json
 from collections.abc import Collection, Iterator
 
+from pydantic import BaseModel
+
 from heldout_prereg.spec.document import KeyPath
 from heldout_prereg.spec.schema import Hypothesis, Parameters, Round, are_joined
+from heldout_prereg.spec.sweeps import MAX_PARAMETER_BYTES
 
 MAX_RUNS = 1_000_000
 MAX_PAIRS = 5_000_000
 MAX_CELLS = 100_000
-MAX_PARAMETER_BYTES = 20_000_000
+MAX_LOOKS = 20
+FIRST_LOOK = 5
 
 Problems = Iterator[tuple[KeyPath, str]]
 
@@ -19,16 +24,24 @@ def problems(round: Round) -> Problems:
     """Each fault with its key path. Later checks rely on earlier ones, so only the first is reliable."""
     if not isinstance(round.runner.get("kind"), str):
         yield ("runner",), "needs a `kind`, as in {kind: engine}"
-    yield from _unknown(("baseline",), round.baseline, round.arms, "arm")
-    for scenario in round.seeds.per_scenario:
-        yield from _unknown(("seeds", "per_scenario", scenario), scenario, round.scenarios, "scenario")
+    if not round.scenarios:
+        if "scenarios" in round.model_fields_set:
+            yield ("scenarios",), "needs at least one entry"
+        yield (), "the key `scenarios` is missing"
+    if round.baseline is not None:
+        yield from _unknown(("baseline",), round.baseline, round.arms, "arm")
+    for sweep in round.sweeps or {}:
+        if sweep in round.scenarios:
+            yield ("sweeps", sweep), f"a scenario is called {sweep!r} too; give one of them another name"
+    places = round.scenarios | (round.sweeps or {})
+    yield from _seeds(round, places)
     ids: set[str] = set()
     for index, hypothesis in enumerate(round.hypotheses):
         if hypothesis.id in ids:
             yield ("hypotheses", index, "id"), f"two hypotheses are called {hypothesis.id!r}"
         ids.add(hypothesis.id)
-        yield from _hypothesis(round, hypothesis, ("hypotheses", index))
-    yield from _per_scenario(round)
+        yield from _hypothesis(round, hypothesis, places, ("hypotheses", index))
+    yield from _per_scenario(round, places)
     yield from _size(round)
     yield from _unpaired(round)
 
@@ -46,26 +59,77 @@ def _unknown(path: KeyPath, name: str, known: Collection[str], what: str) -> Pro
         yield path, f"there is no {what} {name!r}; {suggestion(name, known)}"
 
 
-def _hypothesis(round: Round, hypothesis: Hypothesis, path: KeyPath) -> Problems:
-    for where, model in ((path, hypothesis), ((*path, "criterion"), hypothesis.criterion)):
-        for key, value in model:
-            if value is None and key in model.model_fields_set:
-                yield (*where, key), "needs a value"
-    yield from _unknown((*path, "candidate"), hypothesis.candidate, round.arms, "arm")
-    yield from _unknown((*path, "baseline"), round.baseline_of(hypothesis), round.arms, "arm")
-    if hypothesis.candidate == round.baseline_of(hypothesis):
-        yield (*path, "candidate"), f"the candidate {hypothesis.candidate!r} is its own baseline"
+def _blanks(path: KeyPath, model: BaseModel) -> Problems:
+    for key, value in model:
+        if value is None and key in model.model_fields_set:
+            yield (*path, key), "needs a value"
+
+
+def _seeds(round: Round, places: Collection[str]) -> Problems:
+    seeds = round.seeds
+    yield from _blanks(("seeds",), seeds)
+    for scenario in seeds.per_scenario:
+        yield from _unknown(("seeds", "per_scenario", scenario), scenario, places, "scenario")
+    for key in ("wait_minutes", "relay", "authority"):
+        if getattr(seeds, key) is not None and seeds.source != "beacon":
+            yield ("seeds", key), "only `source: beacon` uses this"
+    if seeds.looks is None:
+        if seeds.spending:
+            yield ("seeds", "spending"), "only looks spend alpha; add them, as in `looks: [10, 20, 40]`"
+        return
+    path, most = ("seeds", "looks"), max(map(round.seed_count, round.scenarios))
+    if len(seeds.looks) > MAX_LOOKS:
+        yield path, f"the limit is {MAX_LOOKS} looks"
+    if any(earlier >= later for earlier, later in itertools.pairwise(seeds.looks)):
+        yield path, "each look counts all the seeds so far, so they must rise, as in [10, 20, 40]"
+    if seeds.looks[0] < FIRST_LOOK:
+        yield path, f"the first look needs at least {FIRST_LOOK} seeds"
+    if seeds.looks[-1] > most:
+        yield path, f"no scenario has {seeds.looks[-1]:,} seeds; `heldout` is the most that may be run"
+
+
+def _hypothesis(round: Round, hypothesis: Hypothesis, places: Collection[str], path: KeyPath) -> Problems:
+    yield from _blanks(path, hypothesis)
+    yield from _blanks((*path, "criterion"), hypothesis.criterion)
+    yield from (_one_arm if hypothesis.arm else _two_arms)(round, hypothesis, path)
     listed: set[str] = set()
-    for index, scenario in enumerate(hypothesis.scenarios or ()):
-        yield from _unknown((*path, "scenarios", index), scenario, round.scenarios, "scenario")
-        if scenario in listed:
-            yield (*path, "scenarios", index), f"the scenario {scenario!r} is listed twice"
-        listed.add(scenario)
+    for index, name in enumerate(hypothesis.scenarios or ()):
+        yield from _unknown((*path, "scenarios", index), name, places, "scenario")
+        if twice := listed.intersection(scenarios := round.scenarios_named(name)):
+            yield (*path, "scenarios", index), f"the scenario {min(twice)!r} is listed twice"
+        listed.update(scenarios)
+    if (declared := round.metric(hypothesis.metric).better) not in (None, hypothesis.better):
+        yield (*path, "better"), f"`metrics` says that {declared} is better for {hypothesis.metric!r}"
 
 
-def _per_scenario(round: Round) -> Problems:
+def _one_arm(round: Round, hypothesis: Hypothesis, path: KeyPath) -> Problems:
+    yield from _unknown((*path, "arm"), hypothesis.candidate, round.arms, "arm")
+    if hypothesis.criterion.margin is not None:
+        cause = (
+            f"`{hypothesis.criterion.kind}` compares two arms: write `candidate` in place of `arm`, "
+            "or give `at_most`, `at_least` or `between`"
+        )
+        yield (*path, "arm"), cause
+    if hypothesis.baseline:
+        yield (*path, "baseline"), "a claim about one `arm` has no baseline; drop it"
+
+
+def _two_arms(round: Round, hypothesis: Hypothesis, path: KeyPath) -> Problems:
+    yield from _unknown((*path, "candidate"), hypothesis.candidate, round.arms, "arm")
+    if hypothesis.criterion.margin is None:
+        cause = f"`{hypothesis.criterion.kind}` judges one arm alone: write `arm` in place of `candidate`"
+        yield (*path, "candidate"), cause
+    if (baseline := round.baseline_of(hypothesis)) is None:
+        yield (), f"the key `baseline` is missing, and {hypothesis.id} needs an arm to compare with"
+        return
+    yield from _unknown((*path, "baseline"), baseline, round.arms, "arm")
+    if hypothesis.candidate == baseline:
+        yield (*path, "candidate"), f"the candidate {hypothesis.candidate!r} is its own baseline"
+
+
+def _per_scenario(round: Round, places: Collection[str]) -> Problems:
     misplaced: list[tuple[KeyPath, Parameters]] = [(("defaults",), round.defaults)]
-    misplaced += [(("scenarios", name), parameters) for name, parameters in round.scenarios.items()]
+    misplaced += [(round.path_of(name), parameters) for name, parameters in round.scenarios.items()]
     for path, parameters in misplaced:
         if "per_scenario" in parameters:
             yield (*path, "per_scenario"), "only an arm can differ by scenario"
@@ -75,7 +139,7 @@ def _per_scenario(round: Round) -> Problems:
         if not isinstance(special, dict) or not all(isinstance(each, dict) for each in special.values()):
             yield path, "must map scenarios to parameters, as in {NAME: {key: value}}"
         for scenario in special:
-            yield from _unknown((*path, scenario), scenario, round.scenarios, "scenario")
+            yield from _unknown((*path, scenario), scenario, places, "scenario")
 
 
 def _size(round: Round) -> Problems:
@@ -86,7 +150,9 @@ def _size(round: Round) -> Problems:
     for key, runs in (("heldout", arms * seeds), ("design", arms * scenarios * len(round.seeds.design))):
         if runs > MAX_RUNS:
             yield ("seeds", key), f"that makes {runs:,} runs; the limit for a round is {MAX_RUNS:,}"
-    pairs = sum(sum(map(round.seed_count, h.scenarios)) if h.scenarios else seeds for h in round.hypotheses)
+    pairs = sum(
+        sum(map(round.seed_count, round.scenarios_of(h))) if h.scenarios else seeds for h in round.hypotheses
+    )
     if pairs > MAX_PAIRS:
         yield ("hypotheses",), f"these judge {pairs:,} pairs; the limit for a round is {MAX_PAIRS:,}"
     resolved = len(json.dumps(round.defaults)) * arms * scenarios + len(json.dumps(round.scenarios)) * arms

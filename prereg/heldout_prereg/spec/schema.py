@@ -1,158 +1,166 @@
 """The hypothesis file's model. Rules that span several keys are in `checks`.
 
-Stored registrations are read through these classes too, so a key added later needs a default.
+Stored registrations are read through these classes too, and the digest covers every key that is not None. So
+a key added later has the default None, which leaves the digest of a file without it as it was.
 """
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from functools import cached_property
+from typing import Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    JsonValue,
-    PlainSerializer,
-    PlainValidator,
-    ValidationInfo,
-    WithJsonSchema,
-    model_validator,
+from pydantic import Field, JsonValue, ValidationInfo, field_validator
+
+from heldout_prereg.spec.claims import Criterion, CriterionKind, Hypothesis, Metric
+from heldout_prereg.spec.fields import (
+    Address,
+    Count,
+    Model,
+    Name,
+    Parameters,
+    SeedList,
+    Text,
+    Texts,
+    WrittenParameters,
 )
+from heldout_prereg.spec.sweeps import SweepPoint, expand
+from heldout_prereg.spec.values import Margin
 
-from heldout_prereg.spec.values import PERCENT, Margin, check_name, check_text, parse_margin, parse_seeds
+__all__ = ["Criterion", "CriterionKind", "Hypothesis", "Margin", "Metric", "Parameters", "Round", "Seeds"]
 
-__all__ = ["Criterion", "CriterionKind", "Hypothesis", "Margin", "Parameters", "Round", "Seeds"]
-
-CriterionKind = Literal["improves_by", "no_worse_than", "within", "worst_seed"]
-KINDS: tuple[CriterionKind, ...] = ("improves_by", "no_worse_than", "within", "worst_seed")
-Parameters = dict[str, Any]
-
-_MARGIN_SCHEMA = {
-    "anyOf": [
-        {"type": "string", "pattern": f"^{PERCENT}$"},
-        {
-            "type": "object",
-            "properties": {"absolute": {"type": "number", "minimum": 0}},
-            "required": ["absolute"],
-            "additionalProperties": False,
-        },
-    ]
-}
-_SEEDS_SCHEMA = {"type": ["string", "array"], "items": {"type": ["integer", "string"]}}
+_UNDECLARED = Metric()
 
 
-def _margin(written: object, info: ValidationInfo) -> Margin:
-    return parse_margin(written, two_sided=info.field_name == "within")
-
-
-def _empty_if_null(written: object) -> object:
-    return {} if written is None else written
-
-
-def _listed(written: object) -> object:
-    return [written] if isinstance(written, str) else written
-
-
-Name = Annotated[str, AfterValidator(check_name)]
-Text = Annotated[str, AfterValidator(check_text)]
-Count = Annotated[int, Field(strict=True, ge=1)]
-_Margin = Annotated[
-    Margin, PlainValidator(_margin), PlainSerializer(Margin.written), WithJsonSchema(_MARGIN_SCHEMA)
-]
-_SeedList = Annotated[tuple[int, ...], BeforeValidator(parse_seeds), WithJsonSchema(_SEEDS_SCHEMA)]
-_Parameters = Annotated[
-    Parameters, BeforeValidator(_empty_if_null), WithJsonSchema({"type": ["object", "null"]})
-]
-_ONE_OR_MORE = WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}, "minItems": 1})
-_Names = Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(_listed), _ONE_OR_MORE]
-_Texts = Annotated[tuple[Text, ...], Field(min_length=1), BeforeValidator(_listed), _ONE_OR_MORE]
-
-
-class _Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Criterion(_Model):
-    """What counts as a pass: exactly one margin, and the test that is held against it."""
-
-    improves_by: _Margin | None = Field(None, description="The candidate is better by more than this.")
-    no_worse_than: _Margin | None = Field(None, description="The candidate is worse by less than this.")
-    within: _Margin | None = Field(None, description="The change lies inside this margin, both ways.")
-    worst_seed: _Margin | None = Field(None, description="No single pair is worse by more than this.")
-    # Judging has the methods, and refuses a name that is none of them.
-    test: str = Field("t", description="How the change is estimated.")
-    summary: Literal["mean", "median"] = Field("mean", description="What `test: point` compares.")
-
-    @model_validator(mode="after")
-    def _is_one_rule(self) -> Self:
-        if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
-            raise ValueError(f"needs exactly one of {', '.join(KINDS)}")
-        if self.summary != "mean" and self.test != "point":
-            raise ValueError("`summary: median` needs `test: point`")
-        return self
-
-    @property
-    def kind(self) -> CriterionKind:
-        return next(kind for kind in KINDS if getattr(self, kind) is not None)
-
-    @property
-    def margin(self) -> Margin:
-        margin: Margin = getattr(self, self.kind)
-        return margin
-
-
-class Hypothesis(_Model):
-    """One claim about a candidate arm, and the criterion that decides it."""
-
-    id: Name = Field(description="A short label, such as H1.")
-    claim: Text = Field(description="The claim in one plain sentence.")
-    candidate: Name = Field(description="The arm that the claim is about.")
-    baseline: Name | None = Field(None, description="The arm to compare with. Default: the round's baseline.")
-    scenarios: _Names | None = Field(None, description="Where the claim must hold. Default: everywhere.")
-    metric: Name = Field(description="The runner's metric that is compared.")
-    better: Literal["lower", "higher"] = Field(
-        "lower", description="The good direction. Required, except with the engine and htsim runners."
-    )
-    criterion: Criterion
-
-
-class Seeds(_Model):
+class Seeds(Model):
     """The seeds to design with, and how many to hold out."""
 
-    design: _SeedList = Field((), description="Seeds for pilots: a range such as 1-3, or a list.")
+    design: SeedList = Field((), description="Seeds for pilots: a range such as 1-3, or a list.")
     heldout: Count = Field(description="Held-out seeds per scenario. The freeze draws their values.")
-    per_scenario: dict[Name, Count] = Field({}, description="Another count for single scenarios.")
+    per_scenario: dict[Name, Count] = Field({}, description="Another count for single scenarios or sweeps.")
+    looks: tuple[Count, ...] | None = Field(
+        None, min_length=1, description="Counts of seeds at which a claim may be settled early."
+    )
+    spending: Literal["pocock", "obrien-fleming"] | None = Field(
+        None, description="How the looks share alpha. Default: pocock."
+    )
+    source: Literal["local", "challenge", "beacon"] | None = Field(
+        None, description="Who draws the seeds: the freeze (default), another person, or a public beacon."
+    )
+    wait_minutes: float | None = Field(
+        None,
+        strict=True,
+        gt=0,
+        le=525_600,
+        description="How long after the freeze the beacon draws. Default: 10.",
+    )
+    relay: Address | None = Field(None, description="Where to fetch the beacon's rounds.")
+    authority: Address | None = Field(None, description="The RFC 3161 service that stamps the freeze.")
 
 
-class Round(_Model):
+class Round(Model):
     """One round of a study: what is run, what is claimed, and what would count as a pass."""
 
     format: Literal[1] = Field(1, description="The version of this file format.")
     round: int = Field(strict=True, ge=0, lt=10**9, description="The round's number within its study.")
     title: Text = Field(description="What was changed, in one line.")
     aim: Text | None = Field(None, description="Why the change should help.")
-    limits: _Texts = Field(description="What the round cannot show. Every report ends with these.")
+    limits: Texts = Field(description="What the round cannot show. Every report ends with these.")
     runner: dict[str, JsonValue] = Field({"kind": "engine"}, description="How one run gets its metrics.")
-    arms: dict[Name, _Parameters] = Field(min_length=1, description="Each arm's parameters for the runner.")
-    baseline: Name = Field(description="The arm that candidates are compared with.")
-    defaults: _Parameters = Field({}, description="Parameters under every scenario and arm.")
-    scenarios: dict[Name, _Parameters] = Field(min_length=1, description="Each scenario's parameters.")
+    arms: dict[Name, WrittenParameters] = Field(
+        min_length=1, description="Each arm's parameters for the runner."
+    )
+    baseline: Name | None = Field(None, description="The arm that candidates are compared with.")
+    defaults: WrittenParameters = Field({}, description="Parameters under every scenario and arm.")
+    sweeps: dict[Name, WrittenParameters] | None = Field(
+        None, description="Parameters with lists of values. Each combination is a scenario."
+    )
+    scenarios: dict[Name, WrittenParameters] = Field(
+        {}, validate_default=True, description="Each scenario's parameters."
+    )
+    # The attribute `metrics` was released with another meaning.
+    declared_metrics: dict[Name, Metric] | None = Field(
+        None,
+        alias="metrics",
+        description="Labels, units and types of metrics. Reports describe all of these.",
+    )
     seeds: Seeds
     hypotheses: tuple[Hypothesis, ...] = Field(min_length=1)
     alpha: float = Field(0.05, strict=True, gt=0, le=0.1, description="The one-sided error rate.")
     correction: Literal["none", "holm"] = Field("none", description="For hypotheses reported singly.")
     deterministic: bool = Field(False, strict=True, description="The runner's results need not vary by seed.")
 
+    @field_validator("sweeps")
+    @classmethod
+    def _can_be_expanded(cls, sweeps: dict[str, Parameters] | None) -> dict[str, Parameters] | None:
+        expand(sweeps or {})
+        return sweeps
+
+    @field_validator("scenarios")
+    @classmethod
+    def _with_the_swept(cls, listed: dict[str, Parameters], info: ValidationInfo) -> dict[str, Parameters]:
+        swept = {name: point.parameters for name, point in expand(info.data.get("sweeps") or {}).items()}
+        for name in listed:
+            # A stored round lists its swept scenarios too.
+            if name in swept and listed[name] != swept[name]:
+                raise ValueError(f"a sweep makes the scenario {name!r} too; give this one another name")
+        return listed | swept
+
+    @field_validator("declared_metrics", mode="before")
+    @classmethod
+    def _may_be_blank(cls, written: object) -> object:
+        if not isinstance(written, dict):
+            return written
+        return {name: {} if metric is None else metric for name, metric in written.items()}
+
+    @field_validator("hypotheses")
+    @classmethod
+    def _with_directions(
+        cls, hypotheses: tuple[Hypothesis, ...], info: ValidationInfo
+    ) -> tuple[Hypothesis, ...]:
+        """A hypothesis that does not say `better` takes it from `metrics`, or from its one bound."""
+        declared = info.data.get("declared_metrics") or {}
+
+        def directed(hypothesis: Hypothesis) -> Hypothesis:
+            better = declared.get(hypothesis.metric, _UNDECLARED).better
+            better = better or ("higher" if hypothesis.criterion.kind == "at_least" else None)
+            if better is None or "better" in hypothesis.model_fields_set:
+                return hypothesis
+            return hypothesis.model_copy(update={"better": better})
+
+        return tuple(map(directed, hypotheses))
+
+    @cached_property
+    def swept(self) -> dict[str, SweepPoint]:
+        """The scenarios that sweeps make, by name. They are among `scenarios`."""
+        return expand(self.sweeps or {})
+
+    @cached_property
+    def _sweep_members(self) -> dict[str, list[str]]:
+        members: dict[str, list[str]] = {}
+        for scenario, point in self.swept.items():
+            members.setdefault(point.sweep, []).append(scenario)
+        return members
+
+    def scenarios_named(self, name: str) -> list[str]:
+        """Those of the sweep of that name, or else the one scenario."""
+        return self._sweep_members.get(name, [name])
+
+    def path_of(self, scenario: str) -> tuple[str, str]:
+        """Where the file gives the scenario."""
+        return ("sweeps", self.swept[scenario].sweep) if scenario in self.swept else ("scenarios", scenario)
+
     def layers(self, scenario: str, arm: str) -> list[tuple[tuple[str, ...], Parameters]]:
         """Where a run's parameters come from, weakest first, each with its key path in the file."""
         own = dict(self.arms[arm])
-        special = (own.pop("per_scenario", None) or {}).get(scenario) or {}
+        special = own.pop("per_scenario", None) or {}
+        origin = self.path_of(scenario)
         return [
             (("defaults",), self.defaults),
-            (("scenarios", scenario), self.scenarios[scenario]),
+            (origin, self.scenarios[scenario]),
             (("arms", arm), own),
-            (("arms", arm, "per_scenario", scenario), special),
+            *(
+                (("arms", arm, "per_scenario", name), special.get(name) or {})
+                for name in dict.fromkeys([origin[1], scenario])
+            ),
         ]
 
     def parameters(self, scenario: str, arm: str) -> Parameters:
@@ -164,13 +172,43 @@ class Round(_Model):
         return {key: _sorted_copy(merged[key]) for key in sorted(merged)}
 
     def seed_count(self, scenario: str) -> int:
-        return self.seeds.per_scenario.get(scenario, self.seeds.heldout)
+        """The scenario's held-out seeds. With looks, fewer may be run."""
+        counts = self.seeds.per_scenario
+        return counts.get(scenario) or counts.get(self.path_of(scenario)[1]) or self.seeds.heldout
 
-    def baseline_of(self, hypothesis: Hypothesis) -> str:
-        return hypothesis.baseline or self.baseline
+    def looks_of(self, scenario: str) -> tuple[int, ...]:
+        """The counts of seeds at which the scenario is looked at. The last is all of them."""
+        count = self.seed_count(scenario)
+        return (*(look for look in self.seeds.looks or () if look < count), count)
+
+    def baseline_of(self, hypothesis: Hypothesis) -> str | None:
+        """The arm that the candidate is compared with; None for a claim about one arm."""
+        return None if hypothesis.arm else hypothesis.baseline or self.baseline
+
+    def arms_of(self, hypothesis: Hypothesis) -> tuple[str, ...]:
+        """The arms whose runs decide it: the baseline, if it has one, and the candidate."""
+        baseline = self.baseline_of(hypothesis)
+        return (hypothesis.candidate,) if baseline is None else (baseline, hypothesis.candidate)
 
     def scenarios_of(self, hypothesis: Hypothesis) -> tuple[str, ...]:
-        return hypothesis.scenarios or tuple(self.scenarios)
+        """Where it must hold, with each sweep's name replaced by its scenarios."""
+        if hypothesis.scenarios is None:
+            return tuple(self.scenarios)
+        return tuple(scenario for name in hypothesis.scenarios for scenario in self.scenarios_named(name))
+
+    def metric(self, name: str) -> Metric:
+        """What the file's `metrics` says of it, which may be nothing."""
+        return (self.declared_metrics or {}).get(name, _UNDECLARED)
+
+    @property
+    def all_metrics(self) -> tuple[str, ...]:
+        """The metrics that are judged, and then the others that the file declares."""
+        return tuple(dict.fromkeys([*self.metrics, *(self.declared_metrics or {})]))
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether some metric may differ between two runs on one seed, as a timing does."""
+        return not all(metric.is_repeatable for metric in (self.declared_metrics or {}).values())
 
     @property
     def metrics(self) -> tuple[str, ...]:

@@ -5,9 +5,12 @@ from heldout_validation.judging.feasibility import check_criteria
 from heldout_validation.judging.judged import (
     ArmSummary,
     Comparison,
+    Description,
     JudgedHypothesis,
     JudgedRound,
     JudgedScenario,
+    Look,
+    LookPlan,
     Pair,
     PilotAssessment,
     PilotHypothesis,
@@ -16,9 +19,10 @@ from heldout_validation.judging.judged import (
     SeedRange,
     Verdict,
 )
-from heldout_validation.judging.methods import TESTS, MethodWords, words_of
+from heldout_validation.judging.methods import TESTS, MethodWords, scales_of, words_of
 from heldout_validation.judging.pilot import assess_pilot
 from heldout_validation.judging.rounds import judge
+from heldout_validation.judging.schedule import RunSchedule, wanted_runs
 from heldout_validation.judging.versions import KNOWN_RULES, RULES_VERSION
 
 __all__ = [
@@ -27,20 +31,26 @@ __all__ = [
     "TESTS",
     "ArmSummary",
     "Comparison",
+    "Description",
     "JudgedHypothesis",
     "JudgedRound",
     "JudgedScenario",
+    "Look",
+    "LookPlan",
     "MethodWords",
     "Pair",
     "PilotAssessment",
     "PilotHypothesis",
     "PilotScenario",
     "Reason",
+    "RunSchedule",
     "SeedRange",
     "Verdict",
     "assess_pilot",
     "check_criteria",
     "compare",
     "judge",
+    "scales_of",
+    "wanted_runs",
     "words_of",
 ]

@@ -43,10 +43,14 @@ def check_criteria(source: Source) -> None:
 def margin_fault(method: Method) -> str | None:
     """Why the margin makes no sense, however many seeds there are."""
     rule = method.rule
-    if rule.relative and any(bound is not None and bound <= -100 for bound in rule.scale.change_bounds):
+    if (
+        (margin := rule.criterion.margin)
+        and margin.relative
+        and any(bound is not None and bound <= -100 for bound in rule.scale.change_bounds)
+    ):
         could = "pass" if rule.criterion.kind == "improves_by" else "fall below that bound"
         return (
-            f"a positive value cannot drop by {rule.criterion.margin.value:g}%, so no outcome could {could}; "
+            f"a positive value cannot drop by {margin.value:g}%, so no outcome could {could}; "
             "use less than 100%, or an absolute margin"
         )
     if method.has_p and method.scale.bounds[0] == method.scale.bounds[1]:

@@ -5,7 +5,8 @@ relative margin, in the metric's unit under an absolute one. No figure is NaN or
 not exist is None.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 Verdict = Literal["PASS", "FAIL", "INCOMPLETE"]
@@ -14,7 +15,15 @@ Reason = Literal["refuted", "inconclusive", "no_result"]
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """Both arms on one seed. A value is None where the run has no finite result."""
+    """Both arms on one seed.
+
+    Attributes:
+        seed: The seed of both runs.
+        baseline: None where the run has no finite result, and for a claim about one arm.
+        candidate: None where the run has no finite result.
+        change: For a claim about one arm, its value. None where a run cannot be judged, or where a baseline
+            of zero makes the change infinite.
+    """
 
     seed: int
     baseline: float | None
@@ -29,13 +38,39 @@ class ArmSummary:
     arm: str
     mean: float | None
     median: float | None
+    spread: float | None = None
+    """The standard deviation over the seeds, if there are two or more."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """A declared metric in a scenario where no hypothesis judges it: each arm over the first n seeds."""
+
+    metric: str
+    scenario: str
+    n: int
+    arms: tuple[ArmSummary, ...]
+
+
+@dataclass(frozen=True)
+class Look:
+    """One planned look, at a scenario's first n seeds. Its fields are those of a Comparison."""
+
+    n: int
+    level: float
+    estimate: float | None
+    interval: tuple[float, float] | None
+    p_value: float | None
+    verdict: Verdict | None
+    reason: Reason | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
     """The verdict on one set of pairs under one criterion, with the figures behind it."""
 
-    verdict: Verdict
+    verdict: Verdict | None
+    """None only for a scenario under `across: mean`, where their average is judged."""
     reason: Reason | None = None
     """Set for a FAIL only."""
     detail: str | None = None
@@ -43,11 +78,15 @@ class Comparison:
     method: str = "t"
     """The name of the statistical method that gave the figures."""
     n: int
-    """Planned pairs. Figures exist only when all of them have results: no pair is ever dropped."""
+    """The pairs of the deciding look, or all. Figures exist only when each has results: none is dropped."""
+    planned: int = 0
+    """The most pairs that the plan allows. More than `n` after an early stop."""
     estimate: float | None = None
-    """The change by the criterion's test; under `worst_seed`, by `t`."""
+    """By the criterion's method: a change, one arm's value, or a percentage of seeds."""
+    standard_error: float | None = None
+    """For one arm's mean or rate: its Monte Carlo standard error."""
     interval: tuple[float, float] | None = None
-    """Never adjusted for multiplicity. Under `point` and `worst_seed` it is `t`'s and decides nothing."""
+    """At `level`. Under `point` and `worst_seed` it is `t`'s and decides nothing."""
     level: float
     p_value: float | None = None
     """Against the hypothesis that the criterion is not met. `point` and `worst_seed` have none."""
@@ -63,7 +102,11 @@ class Comparison:
     seeds_needed: int | None = None
     """If inconclusive: seeds for 80% power, were the change and spread as seen. None if no count would do."""
     unseen_percent: float | None = None
-    """If `worst_seed` passed: the percentage of bad seeds that n clean ones allow, at 95% confidence."""
+    """After an early pass or one of `worst_seed`: the bad seeds that n clean ones allow, at 95% confidence."""
+    looks: tuple[Look, ...] = ()
+    """The looks that were taken, if any were planned. The last one decides, once the verdict is final."""
+    warnings: tuple[str, ...] = ()
+    """Reasons to doubt a pass, as sentences."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,9 +115,10 @@ class JudgedScenario(Comparison):
 
     scenario: str
     pairs: tuple[Pair, ...]
-    """Every planned pair, in the plan's order."""
+    """The n pairs, in the plan's order."""
     worst_pair: Pair | None
-    baseline: ArmSummary
+    baseline: ArmSummary | None
+    """None for a claim about one arm."""
     candidate: ArmSummary
     references: tuple[ArmSummary, ...]
     """The round's other arms on the same metric, in the file's order."""
@@ -89,13 +133,17 @@ class JudgedHypothesis:
     reason: Reason | None
     detail: str | None
     """A plain sentence where Holm's correction, and not a scenario, settles the verdict."""
-    baseline: str
+    baseline: str | None
+    """None for a claim about one arm."""
     candidate: str
     metric: str
     relative: bool
-    """Whether changes are in percent."""
+    """Whether estimates are changes in percent."""
     bounds: tuple[float | None, float | None]
-    """The changes that pass lie between these two; None is an open end."""
+    """The estimates that pass lie between these two; None is an open end."""
+    pair_relative: bool
+    pair_bounds: tuple[float | None, float | None]
+    """The same two for a single pair's change. They differ only under `share_of_seeds`."""
     p_value: float | None
     """The largest of the scenarios', if each has one."""
     adjusted_p: float | None
@@ -103,6 +151,10 @@ class JudgedHypothesis:
     seeds_needed: int | None = None
     """If inconclusive: seeds per scenario for 80% power in all scenarios together, if any count would do."""
     scenarios: tuple[JudgedScenario, ...]
+    across: Comparison | None = None
+    """Under `across: mean`: the verdict on the scenarios' average. Its `n` counts the pairs of all."""
+    warnings: tuple[str, ...] = ()
+    """Reasons to doubt a pass, as sentences that belong under the verdict."""
 
     @property
     def pair_count(self) -> int:
@@ -116,13 +168,20 @@ class JudgedHypothesis:
 
 @dataclass(frozen=True, kw_only=True)
 class JudgedRound:
+    """Every verdict of a round. `seed_count` and `run_count` are as planned, whatever looks have saved."""
+
     verdict: Verdict
     hypotheses: tuple[JudgedHypothesis, ...]
     seed_count: int
     """Held-out seeds, summed over the scenarios."""
     run_count: int
     missing_runs: int
-    """Runs without a final result, those of reference arms included, which hold up no verdict."""
+    """Wanted runs without a final result, those of reference arms included, which hold up no verdict."""
+    runs_saved: int = 0
+    """Planned runs that are not needed, since their scenario has stopped at a look."""
+    seeds_used: Mapping[str, int] = field(default_factory=dict)
+    """By scenario: the seeds up to its latest look."""
+    descriptions: tuple[Description, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -139,6 +198,8 @@ class SeedRange:
 
 @dataclass(frozen=True, kw_only=True)
 class PilotScenario:
+    """One hypothesis in one scenario of a pilot. `estimate` and `worst` are as in a Comparison."""
+
     scenario: str
     n: int
     """Design seeds."""
@@ -154,9 +215,14 @@ class PilotScenario:
 
 @dataclass(frozen=True, kw_only=True)
 class PilotHypothesis:
+    """What a pilot says of the hypothesis with that `id`."""
+
     id: str
     metric: str
     relative: bool
+    """Whether the scenarios' estimates are changes in percent."""
+    pair_relative: bool
+    """Whether their `spread` and `worst` are."""
     scenarios: tuple[PilotScenario, ...]
     seeds: SeedRange | None
     """For all scenarios to pass together. None where the pilot gives no spread."""
@@ -168,11 +234,27 @@ class PilotHypothesis:
     """The range, or why there is none, as a plain sentence."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class LookPlan:
+    """Seeds and looks for the whole round, with what to expect if the pilot is right."""
+
+    heldout: int
+    looks: tuple[int, ...]
+    power: float
+    """The chance to pass of the hypothesis that has the least."""
+    expected_runs: int
+    most_runs: int
+    advice: str
+    """All of that in plain sentences."""
+
+
 @dataclass(frozen=True)
 class PilotAssessment:
     """Effects, spread and seeds needed. Never a verdict."""
 
     hypotheses: tuple[PilotHypothesis, ...]
+    looks: LookPlan | None = None
+    """The file's looks, or else proposed ones. None where looks would save nothing, or the pilot cannot tell."""
 
     @property
     def warnings(self) -> list[str]:

@@ -22,7 +22,7 @@ def assess_pilot(round: Round, plan: Sequence[Run], results: Mapping[str, Result
 
 
 def _hypothesis(round: Round, hypothesis: Hypothesis, table: ResultTable, family: int) -> PilotHypothesis:
-    rule, baseline = Rule.of(round, hypothesis), round.baseline_of(hypothesis)
+    rule, baseline = Rule.of(round, hypothesis), round.arms_of(hypothesis)[0]
     method = method_for(rule)
     pairings = {
         name: table.pair(method, name, baseline, hypothesis.candidate, hypothesis.metric)
@@ -32,6 +32,7 @@ def _hypothesis(round: Round, hypothesis: Hypothesis, table: ResultTable, family
         id=hypothesis.id,
         metric=hypothesis.metric,
         relative=rule.relative,
+        pair_relative=rule.relative,
         scenarios=tuple(_scenario(method, name, pairings[name], round.seed_count(name)) for name in pairings),
         seeds=None,
         power=None,

@@ -49,8 +49,8 @@ def judge(
     )
 
 
-def _overall(verdicts: Iterable[Verdict]) -> Verdict:
-    return min(verdicts, key=_VERDICTS.index)
+def _overall(verdicts: Iterable[Verdict | None]) -> Verdict:
+    return min(filter(None, verdicts), key=_VERDICTS.index)
 
 
 def _hypothesis(
@@ -58,7 +58,7 @@ def _hypothesis(
 ) -> tuple[JudgedHypothesis, list[Sample]]:
     """Before any correction, and with the samples of the scenarios that are complete."""
     rule, metric = method.rule, hypothesis.metric
-    baseline, candidate = round.baseline_of(hypothesis), hypothesis.candidate
+    baseline, candidate = round.arms_of(hypothesis)[0], hypothesis.candidate
     scenarios, samples = [], []
     for name in round.scenarios_of(hypothesis):
         pairing = table.pair(method, name, baseline, candidate, metric)
@@ -89,6 +89,8 @@ def _hypothesis(
         candidate=candidate,
         metric=metric,
         relative=rule.relative,
+        pair_relative=rule.relative,
+        pair_bounds=rule.scale.change_bounds,
         bounds=method.scale.change_bounds,
         p_value=max(p_values) if len(p_values) == len(scenarios) else None,
         adjusted_p=None,

@@ -25,7 +25,7 @@ class Rule:
 
     @property
     def relative(self) -> bool:
-        return self.criterion.margin.relative
+        return self.criterion.relative
 
     @property
     def level(self) -> float:
@@ -39,6 +39,8 @@ class Rule:
     @cached_property
     def scale(self) -> Scale:
         """Of one pair's change. A change is not mirrored when higher is better; the bounds are."""
+        if self.criterion.margin is None:
+            return Scale(self.criterion.limits)
         margin = self.criterion.margin.value
         if self.criterion.kind == "within":
             return Scale((0 - margin, margin), self.relative)

@@ -4,6 +4,8 @@ To add a test, subclass `Method` in a module here and name it in `TESTS`. `check
 the reports need nothing else.
 """
 
+from typing import NamedTuple
+
 from heldout_prereg.errors import InputError
 from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.schema import Hypothesis, Round
@@ -13,7 +15,16 @@ from heldout_validation.judging.methods.student import Student
 from heldout_validation.judging.methods.wilcoxon import Wilcoxon
 from heldout_validation.judging.rule import Rule
 
-__all__ = ["TESTS", "Method", "MethodWords", "holm_family", "method_for", "unknown_test", "words_of"]
+__all__ = [
+    "TESTS",
+    "Method",
+    "MethodWords",
+    "holm_family",
+    "method_for",
+    "scales_of",
+    "unknown_test",
+    "words_of",
+]
 
 TESTS: dict[str, type[Method]] = {method.name: method for method in (Student, Wilcoxon, Point)}
 """What a criterion's `test` may name."""
@@ -37,6 +48,21 @@ def words_of(round: Round, hypothesis: Hypothesis, method: str | None = None) ->
     """The words for the method that the hypothesis asks for, or for the one named in a verdict on it."""
     rule = Rule.of(round, hypothesis)
     return (method_for(rule) if method is None else (TESTS | _IMPLIED)[method](rule)).words
+
+
+class Scales(NamedTuple):
+    """What a hypothesis's figures are held against, as in the fields of a JudgedHypothesis."""
+
+    relative: bool
+    bounds: tuple[float | None, float | None]
+    pair_relative: bool
+    pair_bounds: tuple[float | None, float | None]
+
+
+def scales_of(round: Round, hypothesis: Hypothesis) -> Scales:
+    method = method_for(rule := Rule.of(round, hypothesis))
+    relative = rule.relative and method.words.figure == "change"
+    return Scales(relative, method.scale.change_bounds, rule.relative, rule.scale.change_bounds)
 
 
 def holm_family(round: Round) -> list[Hypothesis]:
