@@ -31,9 +31,11 @@ if TYPE_CHECKING:
         PathTimeouts,
         Timeouts,
     )
+    from heldout_engine.controllers import RecentMedian
     from heldout_prereg.errors import HeldoutError, InputError, IntegrityError
     from heldout_prereg.plan.runs import Result, Run
     from heldout_prereg.record.history import Anchor
+    from heldout_prereg.record.surroundings import Drift
     from heldout_prereg.spec.schema import Criterion, Hypothesis, Margin, Round, Seeds
     from heldout_prereg.spec.source import Source
     from heldout_reports import RoundStatus
@@ -68,9 +70,11 @@ _NAMES_BY_MODULE = {
         "Acks", "Balancer", "Controller", "Flows", "Network", "NextPackets", "Nscc", "PathAcks",
         "PathTimeouts", "Timeouts",
     ),
+    "heldout_engine.controllers": ("RecentMedian",),
     "heldout_prereg.errors": ("HeldoutError", "InputError", "IntegrityError"),
     "heldout_prereg.plan.runs": ("Result", "Run"),
     "heldout_prereg.record.history": ("Anchor",),
+    "heldout_prereg.record.surroundings": ("Drift",),
     "heldout_prereg.spec.schema": ("Criterion", "Hypothesis", "Margin", "Round", "Seeds"),
     "heldout_prereg.spec.source": ("Source",),
     "heldout_reports": ("RoundStatus",),
@@ -82,13 +86,14 @@ _NAMES_BY_MODULE = {
 }  # fmt: skip
 
 __all__ = [
-    "Acks", "Anchor", "ArmSummary", "Balancer", "Checked", "Comparison", "Controller", "Criterion",
+    "Acks", "Anchor", "ArmSummary", "Balancer", "Checked", "Comparison", "Controller", "Criterion", "Drift",
     "Explanation", "Flows", "Frozen", "HeldoutError", "Hypothesis", "InputError", "IntegrityError",
     "JudgedHypothesis", "JudgedRound", "JudgedScenario", "Margin", "Network", "NextPackets", "Nscc", "Pair",
-    "PathAcks", "PathTimeouts", "PilotAssessment", "PilotHypothesis", "PilotScenario", "Progress", "Result",
-    "Round", "RoundResult", "RoundStatus", "Run", "SeedRange", "Seeds", "SimulatedRun", "Source",
-    "StudyStatus", "Timeouts", "Verification", "check", "compare", "explain", "freeze", "import_results",
-    "init", "init_demo", "load", "pilot", "plan", "report", "run", "schema", "simulate", "status", "verify",
+    "PathAcks", "PathTimeouts", "PilotAssessment", "PilotHypothesis", "PilotScenario", "Progress",
+    "RecentMedian", "Result", "Round", "RoundResult", "RoundStatus", "Run", "SeedRange", "Seeds",
+    "SimulatedRun", "Source", "StudyStatus", "Timeouts", "Verification", "check", "compare", "explain",
+    "freeze", "import_results", "init", "init_demo", "load", "pilot", "plan", "report", "run", "schema",
+    "simulate", "status", "verify",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name
