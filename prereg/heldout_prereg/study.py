@@ -7,6 +7,7 @@ from pathlib import Path
 
 from heldout_prereg.plan.runs import Result, Run, result_entry
 from heldout_prereg.record import ledger, matching
+from heldout_prereg.record.anchor import LostFreeze, lost_freezes
 from heldout_prereg.record.diff import changes_since, resolved_parameters
 from heldout_prereg.record.formats import PilotFile
 from heldout_prereg.record.history import Attempt, Change, Pilot, Registration
@@ -109,6 +110,19 @@ class FrozenRound:
     def earlier_rounds(self) -> list[Attempt]:
         """Every attempt of the rounds that this one's report must own up to."""
         return [self.study.attempt(each) for each in self.study.record.rounds_before(self.registration)]
+
+    def other_copies(self) -> list[Attempt]:
+        return []  # format 1 has none
+
+    def replications(self) -> list[Attempt]:
+        return []  # format 1 has none
+
+    def lost_freezes(self) -> tuple[LostFreeze, ...]:
+        return lost_freezes(self.study.folder)
+
+    @property
+    def file_name(self) -> str:
+        return self.source.path.name
 
     def pilots(self) -> list[Pilot]:
         return self.study.pilots(self.registration.number)

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from heldout.cli.codes import exit_code
+from heldout.cli import exit_code
 from support.record_checker import journal, sha
 
 HYPOTHESIS = """\

@@ -4,11 +4,13 @@ They give types to what is stored. Hashes are always taken of the stored bytes o
 a dump of these models, so that a member added later cannot change an old digest.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from heldout_prereg.plan.runs import Status
+
+SeedSource = Literal["local", "challenge", "beacon"]
 
 
 class Stored(BaseModel):
@@ -36,7 +38,7 @@ class RegistrationFile(Stored):
     pin_roots: tuple[str, ...]
     only_hashed: tuple[str, ...]
     environment: dict[str, str]
-    seed_source: str
+    seed_source: SeedSource
     nonce: str
     seeds: dict[str, tuple[int, ...]]
 

@@ -1,11 +1,14 @@
 """Read-only views of the record. Times are UTC, as in `2026-01-31T09:30:00Z`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from heldout_prereg.canonical import canonical
 from heldout_prereg.plan.runs import Plan, Result, Run
+from heldout_prereg.public import Commitment
+from heldout_prereg.record.formats import SeedSource
+from heldout_prereg.record.surroundings import Drift
 from heldout_prereg.spec.schema import Round
 
 
@@ -34,27 +37,34 @@ class Change:
 
 @dataclass(frozen=True)
 class Registration:
-    """One freeze of a round."""
+    """One freeze of a round. In an `Attempt`, `nonce` and `seeds` are those of its draw, if it has one."""
 
     spec: Round
-    attempt: int
+    attempt: int  # two freezes have the same number if they were made on branches that were merged later
     digest: str
     nonce: str
     time: str
     file: str  # the hypothesis file's name at the freeze
-    seeds: Mapping[str, tuple[int, ...]]  # held-out, by scenario
+    seeds: Mapping[str, tuple[int, ...]]  # held-out, by scenario; empty until they are drawn
     pins: tuple[Pin, ...]
     model_version: int | None
     rules_version: int
     environment: Mapping[str, str]  # package versions, `python`, `platform` and perhaps `git_commit`
     amend_reason: str | None = None
-    changes: tuple[Change, ...] = ()  # against the attempt before
-    seed_source: str = "local"
-    pin_roots: tuple[str, ...] = ()  # the files and folders that the runner named
+    changes: tuple[Change, ...] = ()  # against the attempt that it amends
+    seed_source: SeedSource = "local"
+    pin_roots: tuple[str, ...] = ()  # the files, folders and globs that the runner named
+    id: str = ""  # its folder in the record, such as `round2/attempt1-381920475611`
+    amends: str | None = None  # the id of the attempt that it replaces
+    beacon: Commitment | None = None
 
     @property
     def number(self) -> int:
         return self.spec.round
+
+    @property
+    def pin_hashes(self) -> dict[str, str]:
+        return {pin.path: pin.sha256 for pin in self.pins}
 
     def same_arms_and_pins(self, other: "Registration") -> bool:
         """Whether both freezes test the same code, so that the later one is a second draw for it."""
@@ -72,6 +82,25 @@ class Pilot:
 
 
 @dataclass(frozen=True)
+class Draw:
+    """Where seeds came from that the freeze did not draw.
+
+    Attributes:
+        kind: `challenge`, `beacon` or `replication`.
+        time: When the draw was recorded, by that machine's clock.
+        phrase: What the seeds follow from, with the digest. None for a beacon.
+        by: Who chose the phrase, as typed. Nothing proves it.
+        signature: The beacon's signature, in hexadecimal.
+    """
+
+    kind: Literal["challenge", "beacon", "replication"]
+    time: str
+    phrase: str | None = None
+    by: str | None = None
+    signature: str | None = None
+
+
+@dataclass(frozen=True)
 class Seal:
     """The ledger line that ends a finished attempt. `verdicts` are as they were judged then."""
 
@@ -82,17 +111,25 @@ class Seal:
 
 @dataclass(frozen=True)
 class Attempt:
-    """A freeze and all that has been run under it."""
+    """A freeze and all that has been run under it, or one replication of it."""
 
     registration: Registration
-    plan: Plan
+    plan: Plan  # empty until the seeds are drawn
     results: Mapping[str, Result]  # the latest, by run_id
     starts: Mapping[str, int]  # by run_id; more than one means that the run was tried again
     seal: Seal | None = None
     started: str | None = None  # when the first run or import began
+    draw: Draw | None = None
+    kills: tuple[str, ...] = ()  # when each `run` began that never stopped in order, or has not yet
+    came_empty: frozenset[str] = frozenset()  # the runs for which an import had an empty row
+    jobs: tuple[int, ...] = ()  # of a timed round: how many runs at a time, at each start
+    drift: Drift = field(default_factory=Drift)  # all that any start or stop found changed near the study
+    gaps: tuple[str, ...] = ()  # a sentence for each part of the surroundings that has no fingerprints
+    id: str = ""  # its folder in the record
 
     @property
     def missing(self) -> list[Run]:
+        """The planned runs without a final result. Looks may have made some of them needless."""
         return Plan(self.plan).missing(self.results)
 
 
@@ -100,9 +137,13 @@ class Attempt:
 class Anchor:
     """What git's history shows about a registration.
 
-    `before_results`: it was committed before its first run. `not_before_results`: it is committed, but with
-    its results or after its first run. `commit` and `time` are those of the first commit that holds it.
-    `unknown`: git cannot tell, and `reason` says why.
+    Attributes:
+        state: `before_results` if it was committed before its first run; `not_before_results` if it is
+            committed, but with its results or after its first run; `uncommitted`; `no_repository`; or
+            `unknown` if git cannot tell.
+        commit: The first commit that holds the registration.
+        time: That commit's time, by its author's clock.
+        reason: Why git cannot tell.
     """
 
     state: Literal["no_repository", "uncommitted", "before_results", "not_before_results", "unknown"]

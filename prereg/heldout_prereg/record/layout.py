@@ -1,0 +1,45 @@
+"""Where things lie in `record/`. A part (an attempt, a replication, a pilot) is known by its path there."""
+
+import posixpath
+from pathlib import Path
+
+LEDGER = "ledger.jsonl"
+REGISTRATION = "registration.json"
+RESULTS = "results.jsonl"
+SURROUNDINGS = "surroundings.json"
+INDEX = "index"  # holds an empty file for each part, so that even the latest cannot be deleted unnoticed
+PENDING = "pending"  # format 1: marks an attempt's folder until its freeze is in the ledger
+
+ATTEMPTS = "round*/attempt*"
+PILOTS = "round*/pilot*-*.json"
+REPLICATIONS = "replication-*"  # inside an attempt's folder
+
+
+def attempt_id(round: int, attempt: int, registration_hash: str | None) -> str:
+    """Format 1 has no hash in its names."""
+    return f"round{round}/attempt{attempt}{_suffix(registration_hash)}"
+
+
+def pilot_id(round: int, pilot: int, file_hash: str | None) -> str:
+    return f"round{round}/pilot{pilot}{_suffix(file_hash)}.json"
+
+
+def replication_id(attempt: str, first_line_hash: str) -> str:
+    return f"{attempt}/replication{_suffix(first_line_hash)}"
+
+
+def index_name(part: str) -> str:
+    return part.replace("/", "_")
+
+
+def indexed_part(name: str) -> str:
+    return name.replace("_", "/")
+
+
+def copy_path(attempt_folder: Path, name: str, sha256: str) -> Path:
+    """Only the last part of a pinned file's name is used, so that no `..` can lead out of the record."""
+    return attempt_folder / "pinned" / sha256[:16] / posixpath.basename(name.replace("\\", "/"))
+
+
+def _suffix(content_hash: str | None) -> str:
+    return f"-{int(content_hash, 16) % 10**12:012}" if content_hash else ""
