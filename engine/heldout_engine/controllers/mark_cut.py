@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from heldout_engine.base.flow_state import Flows
-from heldout_engine.base.units import Bools, Floats
+from heldout_engine.base.units import Bools, Floats, Ints
 from heldout_engine.controllers.base import Acks
 from heldout_engine.controllers.median import WideMedian
 
@@ -24,7 +24,7 @@ class MarkCut(WideMedian):
         rows = ((acks.time_us - flows.round_start >= acks.base_rtt_us + delay) & ~acks.nack).nonzero()[0]
         if rows.size:
             share = flows.marked_bytes[rows] / np.maximum(flows.round_bytes[rows], 1)
-            cutting = self.cuts(share, delay[rows])
+            cutting = self.cuts(flows, rows, share, delay[rows])
             cut = flows.window[rows] * (1 - cutting * share / 2)
             flows.window[rows] = np.maximum(cut, self.network.packet_size)
             self.end_fast_increase(flows, rows[cutting])
@@ -32,7 +32,8 @@ class MarkCut(WideMedian):
             flows.round_start[rows] = acks.time_us[rows]
         super().react(flows, acks, delay)
 
-    def cuts(self, share: Floats, delay: Floats) -> Bools:
+    def cuts(self, flows: Flows, rows: Ints, share: Floats, delay: Floats) -> Bools:
+        """Which of these rows cut, as their round ends with this marked share and delay."""
         return share > self.threshold
 
     def decrease(self, flows: Flows, acks: Acks, where: Bools) -> None:
@@ -40,5 +41,5 @@ class MarkCut(WideMedian):
 
 
 class GatedCut(MarkCut):
-    def cuts(self, share: Floats, delay: Floats) -> Bools:
-        return super().cuts(share, delay) & (delay >= self.network.target_delay_us)
+    def cuts(self, flows: Flows, rows: Ints, share: Floats, delay: Floats) -> Bools:
+        return super().cuts(flows, rows, share, delay) & (delay >= self.network.target_delay_us)

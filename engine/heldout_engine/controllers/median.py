@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from heldout_engine.base.flow_state import Flows
-from heldout_engine.base.units import Floats
+from heldout_engine.base.units import Floats, Ints
 from heldout_engine.controllers.base import Acks
 from heldout_engine.controllers.nscc import Nscc
 from heldout_engine.controllers.recent_median import RecentMedian
@@ -26,8 +26,18 @@ class Mnscc(Nscc):
         return super().state() | self._delays.state()
 
     def delay_signal(self, flows: Flows, acks: Acks) -> Floats:
-        acked, half_window = ~acks.nack, (flows.window / self._two_packets).astype(np.int64)
-        return self._delays.update(flows, acks.delay_us, acked, half_window) * acked
+        return self.median_delay(flows, acks, self.half_window(flows))
+
+    def half_window(self, flows: Flows) -> Ints:
+        """In packets."""
+        packets: Ints = (flows.window / self._two_packets).astype(np.int64)
+        return packets
+
+    def median_delay(self, flows: Flows, acks: Acks, latest: Ints) -> Floats:
+        """Of so many of the latest ACKs; 0 for a NACK."""
+        median = self._delays.update(flows, acks.delay_us, ~acks.nack, latest)
+        median[acks.nack] = 0
+        return median
 
 
 class WideMedian(Mnscc):

@@ -21,11 +21,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from heldout_engine.base.arrays import Ranks, any_true, group_bounds, where
-from heldout_engine.base.errors import EngineError
-from heldout_engine.base.flow_state import Flows, FlowState
+from heldout_engine.base.flow_state import Flows
 from heldout_engine.base.probes import AckLog, Probe
 from heldout_engine.base.units import MICROSECOND, Array, Bools, Floats, Ints
-from heldout_engine.controllers import Acks, Controller, ControllerChoice, Timeouts
+from heldout_engine.controllers import Acks, Timeouts
+from heldout_engine.controllers.control import Control, controls_for
 from heldout_engine.model.network import WINDOW_BDPS
 from heldout_engine.state.batch import Batch
 from heldout_engine.transport.spans import PACKET, ActiveFlows, Spans
@@ -67,32 +67,6 @@ class _Signals:
     column: Callable[[str], Array]  # the other facts of `Acks`, by name
 
 
-class _Unmoved(Controller):
-    """Stands in where the receivers' credits alone decide what is sent."""
-
-    def update(self, flows: Flows, acks: Acks) -> None:
-        pass
-
-    def on_timeout(self, flows: Flows, timeouts: Timeouts) -> None:
-        pass
-
-
-class _Control:
-    """One controller, and the state of the neighbouring flows that it serves."""
-
-    def __init__(self, batch: Batch, choice: ControllerChoice, flows: slice, window: Floats) -> None:
-        self.choice, self.flows = choice, flows
-        self.controller, first = choice.create(batch.network)
-        if batch.settings.control == "receiver":
-            self.controller = _Unmoved(batch.network)
-        self.state = FlowState(first, flows.stop - flows.start, guarded=choice.code is not None)
-        self.state.columns["window"] = window[flows]
-
-    def refuse_nan(self, windows: Floats) -> None:
-        if np.isnan(windows.sum()):
-            raise EngineError(f"{self.choice.kind.__name__} set a window to NaN", ("controller",))
-
-
 class Windows:
     """Each flow's window, its controller's other state, and its delay figures."""
 
@@ -103,8 +77,8 @@ class Windows:
         self.base_rtt = np.full(batch.flows, round(batch.network.rtt_us * MICROSECOND))  # ps
         self._average_delay = np.zeros(batch.flows)  # µs
         stretches = batch.stretches(lambda scenario: scenario.controller)
-        self._controls = [_Control(batch, choice, flows, self.window) for choice, flows in stretches]
-        self._bounds = np.array([*(flows.start for _, flows in stretches), batch.flows])
+        self._controls = controls_for(stretches, batch.settings, batch.network, self.window)
+        self._bounds = np.array([*(control.flows.start for control in self._controls), batch.flows])
 
     def apply(self, events: AckEvents, spans: Spans, senders: ActiveFlows, flows: Ints) -> None:
         """Fill in, for the span that each event opens, the window and the burst of packets that it allows.
@@ -143,7 +117,7 @@ class Windows:
             control.state.put(rows, state)
         return self.window[flows]
 
-    def _by_controller(self, flows: Ints) -> list[tuple[_Control, slice]]:
+    def _by_controller(self, flows: Ints) -> list[tuple[Control, slice]]:
         """The controllers of these ascending flows, each with its part of them."""
         cuts = flows.searchsorted(self._bounds).tolist()
         parts = zip(self._controls, cuts, cuts[1:], strict=False)
@@ -204,7 +178,7 @@ class Windows:
 
     def _run_ranks(
         self,
-        control: _Control,
+        control: Control,
         ranks: Ranks,
         signals: _Signals,
         spans: Spans,
