@@ -33,6 +33,8 @@ PARAMETERS = st.fixed_dictionaries(
         "link_gbps": st.sampled_from([100, 30, 400, 5]),
         "paths": st.sampled_from([1, 4, 64]),
         "degraded_links": st.sampled_from([0, 3]),
+        "control": st.sampled_from(["sender", "sender", "receiver", "both"]),
+        "ack_bytes": st.sampled_from([16384, 4000, 90_000]),
     },
     optional={"topology": st.just("t.topo")},
 )
@@ -47,7 +49,10 @@ def scenarios(draw):
     ]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "t.topo").write_text(UNEVEN_TREE)
-        return from_lines(Path(folder), *lines, **draw(PARAMETERS))
+        parameters = draw(PARAMETERS)
+        if parameters["control"] == "receiver":
+            del parameters["controller"]
+        return from_lines(Path(folder), *lines, **parameters)
 
 
 def watched_run(scenario):

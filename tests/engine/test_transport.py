@@ -7,26 +7,22 @@ import pytest
 
 from heldout_engine.state.batch import Batch
 from heldout_engine.state.packet_table import PacketTable
-from heldout_engine.state.packets import ASKS, MARKED, OPAQUE, Packets
+from heldout_engine.state.packets import ASKS, MARKED
 from heldout_engine.transport.receiver import Receivers
 from heldout_engine.transport.resends import Resends
-from support.scenarios import from_lines, from_pattern
+from support.scenarios import from_lines, from_pattern, packets_of
 
 MTU = 4150
 
 
-def packets_of(time, **fields):
-    packets = Packets(np.array(time, np.int64), np.zeros(len(time), OPAQUE))
-    for name, values in fields.items():
-        packets[name] = np.array(values)
-    return packets
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_receivers(tmp_path, seed):
+@pytest.mark.parametrize(("seed", "ack_bytes"), list(enumerate([16384, 16384, 16384, 0, 9000, 70_000])))
+def test_receivers(tmp_path, seed, ack_bytes):
     luck = random.Random(seed)
     batch = Batch(
-        from_lines(tmp_path, *(f"{host}->0 start 0 size {60 * 4086 - 500}" for host in (1, 2))), [1]
+        from_lines(
+            tmp_path, *(f"{host}->0 start 0 size {60 * 4086 - 500}" for host in (1, 2)), ack_bytes=ack_bytes
+        ),
+        [1],
     )
     table = PacketTable(batch)
     table.note_timeouts(np.arange(2))
@@ -45,15 +41,15 @@ def test_receivers(tmp_path, seed):
             asked[flow] |= asks
             if asked[flow] and seen[flow] == set(range(len(seen[flow]))):
                 answer, asked[flow] = True, False
-        if answer or unacked[flow] >= 16384:
-            expected.append((time, flow, unacked[flow]))
+        if answer or unacked[flow] >= ack_bytes:
+            expected.append((time, flow, unacked[flow], max(seen[flow]) + 1 - len(seen[flow])))
             unacked[flow] = 0
 
     acks = []
     for first in range(0, len(rows), 13):
         time, flow, seq, size, flags = zip(*rows[first : first + 13], strict=True)
         answers, _ = receivers.receive(packets_of(time, flow=flow, seq=seq, size=size, flags=flags))
-        acks += zip(answers.time, answers["flow"], answers["settles"], strict=True)
+        acks += zip(answers.time, answers["flow"], answers["settles"], answers["missing"], strict=True)
     assert sorted(acks) == expected
 
 

@@ -1,7 +1,10 @@
 """Small engine scenarios for tests."""
 
+import numpy as np
+
 from heldout_engine import Scenario
 from heldout_engine.simulation import Simulation
+from heldout_engine.state.packets import OPAQUE, Packets
 
 
 def from_lines(folder, *lines, hosts=16, **parameters):
@@ -26,6 +29,13 @@ def flow_times(scenario, seed=1):
     simulation = Simulation(scenario, [seed])
     simulation.run()
     return simulation.schedule.start / 1e6, simulation.schedule.finish / 1e6
+
+
+def packets_of(time, **fields):
+    packets = Packets(np.array(time, np.int64), np.zeros(len(time), OPAQUE))
+    for name, values in fields.items():
+        packets[name] = np.array(values)
+    return packets
 
 
 def topology_text(*tiers, nodes, podsize):

@@ -15,7 +15,6 @@ from heldout_engine.state.batch import Batch
 from heldout_engine.transport.credits import Spending
 from heldout_engine.transport.spans import PACKET, ActiveFlows, Sends, Spans
 
-__all__ = ["PACKET", "ActiveFlows", "Nics", "Spans"]
 
 
 # A *chance* is a span in which a flow may get the NIC. Chances are the columns of one table with these rows,

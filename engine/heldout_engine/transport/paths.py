@@ -14,10 +14,6 @@ from heldout_engine.state.batch import Batch
 from heldout_engine.state.packets import LAST_HOP, MARKED, TRIMMED, Packets
 
 
-def _choice(scenario: Any) -> BalancerChoice:
-    return getattr(scenario, "balancer", None) or choose_balancer(scenario.settings.balancer, Path())
-
-
 class Paths:
     """One balancer for each row of runs that chose the same. It numbers its own flows from 0."""
 
@@ -25,7 +21,7 @@ class Paths:
         keys = batch.keys(Purpose.ENTROPY)
         # The most of any flow in the run, so that it does not depend on the rest of the batch.
         most = np.maximum.reduceat(batch.most_outstanding, batch.run_bounds[:-1])[batch.run]
-        stretches = batch.stretches(_choice)
+        stretches = batch.stretches(lambda scenario: scenario.balancer)
         self._balancers = [
             create_balancer(choice, batch.network, batch.settings.paths, keys[flows], most[flows])
             for choice, flows in stretches
@@ -33,7 +29,7 @@ class Paths:
         self._first_flows = np.array([*(flows.start for _, flows in stretches), batch.flows])
         # A request takes no path, so its ACK would vouch for one that may be dead. The built-in balancers
         # count it as htsim does, as long as no link can die.
-        deaf = [bool(each.settings.link_faults or _choice(each).code) for each in batch.scenarios]
+        deaf = [bool(each.settings.link_faults or each.balancer.code) for each in batch.scenarios]
         self._ignores_requests = np.array(deaf)[batch.run] if any(deaf) else None
 
     def choose(self, picks: Picks, feedback: Packets, owner: Ints, next_pick: Ints) -> Ints:
