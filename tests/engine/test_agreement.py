@@ -13,9 +13,7 @@ from heldout_engine import Scenario, simulate
 REFERENCE = Path(__file__).with_name("reference")
 # benchmarks/agreement.py runs all the cases, with all their seeds.
 SLOW = re.compile(r"800g|1024|one-path|arrivals|receiver-degraded|^(both|ack-each|dctcp)-(incast|leaf)")
-CASES = [
-    case for case in json.loads((REFERENCE / "cases.json").read_text()) if not SLOW.search(case["name"])
-]
+CASES = [case for case in json.loads((REFERENCE / "cases.json").read_text()) if not SLOW.search(case["name"])]
 TOLERANCE = {"mean_fct": 0.02, "max_fct": 0.05, "makespan": 0.05, "retransmissions": 0.20}
 
 

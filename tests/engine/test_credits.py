@@ -74,7 +74,9 @@ def test_pacers(seed):
         made.append(pacers.pull(packets_of(time, flow=flow, size=MTU, flags=trimmed * TRIMMED), target, end))
     pulls = Pulls.join(made)
 
-    expected = [pull for own in range(3) for pull in one_hosts_pulls(a for a in arrivals if host[a[1]] == own)]
+    expected = [
+        pull for own in range(3) for pull in one_hosts_pulls(a for a in arrivals if host[a[1]] == own)
+    ]
     assert pacers.idle
     assert sorted(zip(pulls.time, pulls.flow, pulls.amount, strict=True)) == sorted(expected)
     assert {0, PULL} < set(pulls.amount), "empty, full and partial pulls were all tried"

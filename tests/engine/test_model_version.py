@@ -1,15 +1,13 @@
 """Results are part of users' records, so they may move only together with MODEL_VERSION.
 
-If this fails after a change to the model, raise MODEL_VERSION and record the new figures. These are the
-engine's own earlier results: the other tests say whether they are right.
+If this fails after a change to the model, put the change under a new MODEL_VERSION. The figures are
+the engine's own earlier results: the other tests say whether they are right.
 """
 
 import pytest
 
-from heldout_engine import MODEL_VERSION, simulate
-from support.scenarios import from_pattern
+from heldout_engine import Scenario, simulate
 
-RECORDED_VERSION = 1
 # pattern, its options, settings -> mean_fct, max_fct, retransmissions of seed 1
 RECORDED = [
     (
@@ -42,7 +40,7 @@ RECORDED = [
 
 
 @pytest.mark.parametrize(("pattern", "options", "settings", "figures"), RECORDED)
-def test_results_move_only_with_the_model_version(pattern, options, settings, figures):
-    (outcome,) = simulate(from_pattern(pattern, size="600 KB", options=options, **settings), [1])
-    assert MODEL_VERSION == RECORDED_VERSION
+def test_model_1_keeps_its_results(pattern, options, settings, figures):
+    traffic = {"pattern": pattern, "hosts": 16, "size": "600 KB", **options}
+    (outcome,) = simulate(Scenario.from_parameters({"traffic": traffic, **settings}, model_version=1), [1])
     assert (outcome.mean_fct, outcome.max_fct, outcome.retransmissions) == figures

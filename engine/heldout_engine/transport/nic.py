@@ -13,9 +13,7 @@ from heldout_engine.base.arrays import group_bounds, group_starts, sort_stably, 
 from heldout_engine.base.units import MTU, Bools, Floats, Ints, byte_time
 from heldout_engine.state.batch import Batch
 from heldout_engine.transport.credits import Spending
-from heldout_engine.transport.spans import PACKET, ActiveFlows, Sends, Spans
-
-
+from heldout_engine.transport.spans import ActiveFlows, Sends, Spans
 
 # A *chance* is a span in which a flow may get the NIC. Chances are the columns of one table with these rows,
 # so that a single gather drops those that are over.

@@ -1,12 +1,10 @@
 """Asks each run's load balancer for its packets' entropy values, and tells it what became of them."""
 
 from dataclasses import fields
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from heldout_engine.balancers import BalancerChoice, PathFeedback, Picks, choose_balancer, create_balancer
+from heldout_engine.balancers import PathFeedback, Picks, create_balancer
 from heldout_engine.base.arrays import where
 from heldout_engine.base.draws import Purpose
 from heldout_engine.base.units import HEADER, Ints
