@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from heldout.cli.codes import exit_code
+from heldout.cli.endings import exit_code
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -45,9 +45,5 @@ def show_fields(fields: Iterable[tuple[str, str]]) -> None:
         say(f"  {label:<10}  {value}")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _visible(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

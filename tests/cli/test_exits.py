@@ -2,8 +2,10 @@
 
 import os
 import pty
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import typer
@@ -65,6 +67,31 @@ def test_no_trouble_exits_1(monkeypatch, error, code):
     assert cli("check", "round1.yaml").code == code
 
 
+class SignalledAsItGoes:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+
+def in_a_finaliser(*_, **__):
+    SignalledAsItGoes()
+    for _ in range(600):
+        time.sleep(0.01)
+
+
+def in_an_import(*_, **__):
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    except BaseException:
+        raise ImportError("initialisation failed") from None
+
+
+@pytest.mark.parametrize("where", [in_a_finaliser, in_an_import])
+def test_a_signal_stops_a_command_wherever_it_strikes(monkeypatch, where):
+    monkeypatch.setattr(heldout._api.check, "check", where)
+    ended = cli("check", "round1.yaml")
+    assert (ended.code, ended.err) == (143, "stopped\n")
+
+
 def test_a_broken_installation_exits_5(monkeypatch):
     monkeypatch.setitem(sys.modules, "heldout.cli.app", None)
     assert cli("--help").code == 5
@@ -104,9 +131,9 @@ def test_users_text_cannot_steer_the_terminal(study):
     [
         ("import heldout", set()),
         ("from heldout import Controller", {"numpy"}),
-        ("from heldout.cli.codes import exit_code; assert exit_code(['--help']) == 0", set()),
+        ("from heldout.cli.endings import exit_code; assert exit_code(['--help']) == 0", set()),
         (
-            "from heldout.cli.codes import exit_code; assert exit_code(['sim', '--matrix', 'one.cm']) == 0",
+            "from heldout.cli.endings import exit_code; assert exit_code(['sim', '--matrix', 'one.cm']) == 0",
             {"numpy"},
         ),
     ],
