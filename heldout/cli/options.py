@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A hypothesis file. Its folder is the study.")]
-Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Runs at a time. Default: one per core.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Runs at a time. Default: one per core, or 1 for timings."),
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
+Cluster = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Run in jobs of Slurm or another batch system, as this file describes."
+    ),
 ]

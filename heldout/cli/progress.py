@@ -25,9 +25,10 @@ def progress() -> Iterator[Callable[["Progress"], None]]:
 
 
 def _describe(state: "Progress", elapsed_s: float) -> str:
-    text = f"{state.done:,} of {state.total:,} runs"
+    text = f"{state.done:,} of {state.total:,} runs{' for the looks so far' if state.may_grow else ''}"
     if 0 < state.fraction < 1:
-        text += f", about {timedelta(seconds=round(elapsed_s * (1 / state.fraction - 1)))} left"
+        left = timedelta(seconds=round(elapsed_s * (1 / state.fraction - 1)))
+        text += f", {'at least' if state.may_grow else 'about'} {left} left"
     return text
 
 

@@ -1,8 +1,10 @@
 """A real Dask cluster: a scheduler and worker processes, on loopback and without a dashboard."""
 
+import asyncio
 import dataclasses
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -32,7 +34,7 @@ STALLS_ONCE = """
 
 
 @pytest.fixture(scope="module")
-def scheduler(tmp_path_factory):
+def cluster(tmp_path_factory):
     with LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -45,7 +47,12 @@ def scheduler(tmp_path_factory):
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         sockets = [socket for process in family for socket in process.net_connections()]
         assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
-        yield cluster.scheduler_address
+        yield cluster
+
+
+@pytest.fixture
+def scheduler(cluster):
+    return cluster.scheduler_address
 
 
 def test_workers_check_the_pins(tmp_path, scheduler):
@@ -55,6 +62,33 @@ def test_workers_check_the_pins(tmp_path, scheduler):
     (tmp_path / "model.py").write_text(PRODUCT + " # edited")
     with pytest.raises(IntegrityError, match=r"on the worker tcp://127\.0\.0\.1.*model\.py has changed"):
         design_results(source, scheduler=scheduler, pins=pins)
+
+
+def test_a_run_sees_nothing_of_what_dask_sets_in_its_workers(tmp_path, scheduler, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    monkeypatch.setenv("MKL_NUM_THREADS", "3")
+    model = """
+        from os import environ
+        def simulate(seed, gain):
+            names = "PYTHONHASHSEED", "OMP_NUM_THREADS", "MKL_NUM_THREADS"
+            return {"score": 1} | {name: int(environ.get(name, -1)) for name in names}
+    """
+    result = design_results(python_study(tmp_path, model), scheduler=scheduler, jobs=1)["old", 1]
+    assert result.metrics == {"score": 1, "PYTHONHASHSEED": 0, "OMP_NUM_THREADS": -1, "MKL_NUM_THREADS": 3}
+
+
+def test_a_scheduler_that_is_slow_to_hand_over_a_result_is_waited_for(tmp_path, cluster, monkeypatch):
+    gather = cluster.scheduler.handlers["gather"]
+
+    async def slow_gather(keys, serializers=None):
+        await asyncio.sleep(0.6)
+        return await gather(keys=keys, serializers=serializers)
+
+    monkeypatch.setitem(cluster.scheduler.handlers, "gather", slow_gather)
+    source = python_study(tmp_path, PRODUCT, seeds={"design": [7], "heldout": 5})
+    results = design_results(source, scheduler=cluster.scheduler_address)
+    assert [result.metrics["score"] for result in results.values()] == [1, 2]
 
 
 def test_workers_notice_an_edit_during_a_run(tmp_path, scheduler):
@@ -85,7 +119,8 @@ def test_stopping_the_client_ends_the_runs_on_the_workers(tmp_path, scheduler):
     wait_until(lambda: is_gone((tmp_path / "pids").read_text().split()[1]))
 
 
-def test_a_killed_worker_costs_one_recorded_start_and_changes_no_result(tmp_path, scheduler):
+@pytest.mark.parametrize("how", ["killed", "cancelled"])
+def test_a_lost_worker_costs_one_recorded_start_and_changes_no_result(tmp_path, scheduler, caplog, how):
     @dataclasses.dataclass
     class CountingLog:
         starts: list = dataclasses.field(default_factory=list)
@@ -103,11 +138,15 @@ def test_a_killed_worker_costs_one_recorded_start_and_changes_no_result(tmp_path
         running = pool.submit(execute, make_runner(source), plan, log, scheduler=scheduler)
         wait_until((tmp_path / "stalled").exists)
         worker, stalled = map(int, (tmp_path / "pids").read_text().split())
+        if how == "cancelled":  # A batch system signals all of a job, and may get to the run first.
+            os.killpg(os.getpgid(stalled), signal.SIGTERM)
+            time.sleep(0.3)
         os.kill(worker, signal.SIGKILL)
         running.result(timeout=120)
     assert log.scores == {run.run_id: run.seed * {"old": 1, "new": 2}[run.arm] / 7 for run in plan}
     assert sorted(log.starts) == sorted([("old", 2), *((run.arm, run.seed) for run in plan)])
     wait_until(lambda: is_gone(stalled))
+    assert all("no workers" in record.message for record in caplog.records if record.name == "heldout")
 
 
 @pytest.mark.parametrize("address", ["", "nonsense://127.0.0.1"])

@@ -11,6 +11,7 @@ from heldout_validation.processes.output import KEPT_BYTES
 from heldout_validation.processes.process_group import RunFailed
 from heldout_validation.runners import make_runner, metrics
 from heldout_validation.runners.command import fill
+from heldout_validation.runners.patterns import PatternReader
 from support.runner_studies import command_study, design_results, first_run, is_gone, wait_until, write_study
 
 PRODUCT = """
@@ -114,11 +115,15 @@ def test_patterns_see_all_of_a_long_output_of_which_little_is_kept(tmp_path):
     assert len(transcript.stdout) <= 3 * KEPT_BYTES
 
 
+def last_line(output, names):
+    return metrics.from_mapping(metrics.last_line_as_json(output), names)
+
+
 @pytest.mark.parametrize(
     "value", ["NaN", "nan", "-nan", "-nan(ind)", "inf", "-Infinity", "null", '"NaN"', "1e999"]
 )
 def test_a_value_that_is_not_finite_is_an_answer(value):
-    assert metrics.from_last_line(f'{{"infinite nan": 2, "x": {value}}}', ["x", "infinite nan"]) == {
+    assert last_line(f'{{"infinite nan": 2, "x": {value}}}', ["x", "infinite nan"]) == {
         "x": None,
         "infinite nan": 2,
     }
@@ -131,20 +136,22 @@ def test_a_value_that_is_not_finite_is_an_answer(value):
         ('{"x": 1}\ndone', "not a JSON object: 'done'"),
         ("[1]", "expected a mapping"),
         ('{"y": 1}', r"no metric 'x'; it has \['y'\]"),
-        ('{"x": true}', "not a number"),
+        ('{"x": true}', "not a number; for a yes or no, declare"),
+        ('{"x": 1, "x": 2}', r"is \[1, 2\], which is not a number"),
+        ('{"x": "1_000"}', "not a number"),
         ('{"x": "1,5"}', "not a number"),
         pytest.param("[" * 100_000, "not a JSON object", id="deep"),
     ],
 )
 def test_output_without_the_metric_is_no_answer(output, cause):
     with pytest.raises(RunFailed, match=cause):
-        metrics.from_last_line(output, ["x"])
+        last_line(output, ["x"])
 
 
 def read_by(pattern, text):
-    reader = metrics.PatternReader({"x": re.compile(pattern, re.MULTILINE)})
+    reader = PatternReader({"x": re.compile(pattern, re.MULTILINE)})
     reader.scan(text)
-    return reader.metrics()["x"]
+    return reader.value("x")
 
 
 @pytest.mark.parametrize(
@@ -162,6 +169,17 @@ def read_by(pattern, text):
         (r"([\d.]+) ms", "took 1.5e-05 ms"),
         (r"took.*?([\d.]+) ms", "took 1,234 ms"),
         (r"took.*(\d+\.\d+)", "took 12.5"),
+        *[
+            (r"x=([\d.]+)", f"x={number}")
+            for number in [
+                *("0.12D+04", "0.12d4", "1.5Q-2", "0.12+104", "1.5*^-3", "1.2×10^3", "1.2 x 10⁻³", "2^10"),
+                *("1_000", "1'000", "1\u202f000", "1:30", "3/4", "1m30s", "1.2k", "12M", "0x1F", "0b11"),
+            ]
+        ],
+        *[
+            (r"([\d.]+) s", f"took {number} s")
+            for number in ["0.12D+04", "0.12+104", "1_000", "1:30.5", "3/4", "1m30", "0x10", "–3", "10^3"]
+        ],
     ],
 )
 def test_a_pattern_that_cuts_a_number_short_is_not_believed(pattern, text):
@@ -176,6 +194,16 @@ def test_a_pattern_that_cuts_a_number_short_is_not_believed(pattern, text):
         (r"p99(.*)", "p99 1.5", 1.5),
         (r"x\.+(\d+)", "x....5.", 5),
         (r"run-(\d+)", "run-7", 7),
+        (r"x=(\S+)", "x=0.12D+04", 1200),
+        (r"x=(\d+)/", "x=3/4", 3),
+        (r"x=\d+/(\d+)", "x=3/4", 4),
+        (r"x=([\d.]+)K", "x=273.1K", 273.1),
+        (r"x=([\d.]+)", "x=4.2ms", 4.2),
+        (r"x=([\d.]+)", "x=12MB", 12),
+        (r"x=([\d.]+)", "x=2.5x faster", 2.5),
+        (r"p99\W(\d+)", "p99:30", 30),
+        (r"(\d+) ms", "p99:30 ms", 30),
+        (r"speed(\d+)", "speed30", 30),
         (r"inf norm: ([\d.]+)", "inf norm: 2", 2),
         (r"x.*?(\d+)", "x in nanoseconds: 2", 2),
         (r"x=([\d.]+)", "x=nan\nx=2 y=nan", 2),
@@ -203,22 +231,6 @@ def test_files_that_the_command_names_are_pinned(tmp_path):
 def test_a_package_that_is_run_as_a_module_is_pinned(tmp_path):
     runner = {"kind": "command", "argv": [sys.executable, "-m", "tool", "{seed}", "{gain}"]}
     assert make_runner(write_study(tmp_path, runner, {"tool/__main__.py": ""})).files == ("tool",)
-
-
-@pytest.mark.parametrize(
-    ("program", "file", "name"),
-    [
-        ("import os\nfrom helper import x", "helper.py", "helper.py"),
-        ("import os, helper as h", "helper.py", "helper.py"),
-        ("from lib.model import x", "lib/model.py", "lib"),
-    ],
-)
-def test_a_scripts_unpinned_sibling_is_pointed_out(tmp_path, program, file, name):
-    (tmp_path / "lib").mkdir()
-    (tmp_path / file).touch()
-    study = functools.partial(command_study, tmp_path, program, "{seed}", "{gain}")
-    assert make_runner(study()).warnings == [f"sim.py imports {name}; add that to `files` to pin it"]
-    assert make_runner(study(settings={"files": [file]})).warnings == []
 
 
 def test_what_the_command_names_but_the_freeze_would_not_pin_is_pointed_out(tmp_path):

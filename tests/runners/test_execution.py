@@ -2,12 +2,14 @@ import errno
 import signal
 import subprocess
 import sys
+import threading
 
 import psutil
 import pytest
 
-from heldout_prereg.errors import InputError
-from heldout_prereg.plan.runs import MemoryLog, Result
+from heldout.cli.signals import Stopped, orderly_stop
+from heldout_prereg.errors import InputError, IntegrityError
+from heldout_prereg.plan.runs import MemoryLog, Result, Run
 from heldout_prereg.plan.seeds import design_plan
 from heldout_validation.execution import Progress, execute, probe_seeds
 from heldout_validation.execution.dispatch import Dispatcher, WorkerLost
@@ -142,11 +144,117 @@ def test_a_group_is_started_again_after_a_lost_worker_but_not_for_ever(tmp_path,
             return [Result(run.run_id, "ok")]
 
     log = CountingLog()
-    with Dispatcher([RunGroup((run,))], log) as dispatcher:
+    with Dispatcher([run], lambda runs, _: [RunGroup(tuple(runs))], log) as dispatcher:
         for _ in range(5):
             dispatcher.add(FragileWorker())
         assert dispatcher.wait(60)
     assert (len(starts), log.results[run.run_id].status) == (3, status)
+
+
+def test_a_signal_that_another_thread_takes_still_stops_the_runs(tmp_path):
+    def interrupt_this_thread(progress):
+        if progress.done == 1:
+            signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+
+    model = "import time\ndef simulate(seed, gain): time.sleep(600 * (gain - 1)); return {'score': 1}"
+    with pytest.raises(Stopped), orderly_stop():
+        design_results(python_study(tmp_path, model), jobs=1, on_progress=interrupt_this_thread)
+
+
+class Instant:
+    """A worker that answers at once, or when its scenario's event is set."""
+
+    lost = False
+    prepare = abort = close = staticmethod(lambda: None)
+
+    def __init__(self, **events):
+        self.events = events
+
+    def perform(self, runs):
+        assert runs[0].scenario not in self.events or self.events[runs[0].scenario].wait(60)
+        return [Result(run.run_id, "ok") for run in runs]
+
+
+def runs_of(scenario, *seeds):
+    return [Run(f"{scenario}{seed}", scenario, "arm", seed) for seed in seeds]
+
+
+def singly(runs, workers):
+    return [RunGroup((run,)) for run in runs]
+
+
+def test_a_scenario_goes_on_to_its_next_looks_while_another_is_still_running():
+    log, seen, quick_is_done = MemoryLog(), [], threading.Event()
+
+    def more(run_id):
+        assert run_id in log.results
+        if run_id == "quick3":
+            quick_is_done.set()
+        return {"quick1": runs_of("quick", 1, 2), "quick2": runs_of("quick", 3)}.get(run_id, [])
+
+    first = runs_of("slow", 1) + runs_of("quick", 1)
+    with Dispatcher(first, singly, log, more=more, on_progress=seen.append) as dispatcher:
+        dispatcher.add(Instant(slow=quick_is_done))
+        dispatcher.add(Instant(slow=quick_is_done))
+        assert dispatcher.wait(60)
+    assert list(log.results) == ["quick1", "quick2", "quick3", "slow1"]
+    assert [(each.done, each.total) for each in seen] == [(0, 2), (1, 3), (2, 4), (3, 4), (4, 4)]
+    assert [each.may_grow for each in seen] == [True] * 4 + [False]
+
+
+def test_what_waits_is_cut_anew_for_workers_that_join_late():
+    sizes = []
+
+    class SizeLog(MemoryLog):
+        def start(self, runs):
+            sizes.append(len(runs))
+            dispatcher.expect(6)
+
+    def evenly(runs, workers):
+        return [RunGroup(tuple(runs[first::workers])) for first in range(workers)]
+
+    with Dispatcher(runs_of("s", *range(24)), evenly, SizeLog()) as dispatcher:
+        dispatcher.expect(2)
+        dispatcher.add(Instant())
+        assert dispatcher.wait(60)
+    assert sizes == [12, 2, 2, 2, 2, 2, 2]
+
+
+class RestingWatch:
+    due = False
+    checks = 0
+    edited = False
+
+    def check(self):
+        self.checks += 1
+        if self.edited:
+            raise IntegrityError("edited")
+
+
+def test_one_check_of_the_pins_serves_all_results_since_the_last():
+    log, watch = MemoryLog(), RestingWatch()
+    with Dispatcher(runs_of("s", *range(100)), singly, log, watch=watch) as dispatcher:
+        dispatcher.add(Instant())
+        assert dispatcher.wait(60)
+    assert (len(log.results), watch.checks) == (100, 1)
+
+
+@pytest.mark.parametrize("ending", ["due", "stopped", "edited"])
+def test_held_results_wait_for_no_slow_run_and_none_outlives_an_edit(ending):
+    log, watch, slow = MemoryLog(), RestingWatch(), threading.Event()
+    started, worker = [], Instant(slow=slow)
+    log.start, worker.abort = started.append, slow.set
+    with Dispatcher(runs_of("s", 1, 2) + runs_of("slow", 1), singly, log, watch=watch) as dispatcher:
+        dispatcher.add(worker)
+        wait_until(lambda: len(started) == 3)
+        assert log.results == {}
+        watch.edited, watch.due = ending == "edited", ending != "stopped"
+        if ending == "due":
+            wait_until(lambda: len(log.results) == 2)
+        elif ending == "edited":
+            with pytest.raises(IntegrityError):
+                dispatcher.wait(60)
+    assert list(log.results) == ([] if ending == "edited" else ["s1", "s2"])
 
 
 def test_external_runs_cannot_be_made_here(tmp_path):

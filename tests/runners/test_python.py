@@ -2,11 +2,16 @@ import os
 import py_compile
 import subprocess
 import sys
+from decimal import Decimal
+from fractions import Fraction
 
 import pytest
 
 from heldout_prereg.errors import InputError
+from heldout_validation.processes.host import _plain
+from heldout_validation.processes.process_group import RunFailed
 from heldout_validation.runners import make_runner
+from heldout_validation.runners.metrics import as_number
 from support.runner_studies import command_study, design_results, first_run, python_study
 
 PRODUCT = "def simulate(seed, gain): return {'score': seed * gain}"
@@ -43,11 +48,28 @@ def test_a_function_inside_a_package_may_import_relatively(tmp_path):
 
 
 def test_numpy_values_are_numbers(tmp_path):
-    model = (
-        "import numpy\ndef simulate(seed, gain): return {'a': numpy.float32(1.5), 'b': numpy.float32('nan')}"
-    )
+    model = "import numpy\ndef simulate(seed, gain): return {'a': numpy.float32(1.5), 'b': numpy.ma.masked}"
     result = first_run(python_study(tmp_path, model, metrics=("a", "b"))).result
     assert (result.status, result.metrics) == ("ok", {"a": 1.5, "b": None})
+
+
+def test_only_what_is_one_real_number_is_taken_for_one():
+    import numpy as np
+    import pandas as pd
+
+    def taken(value):
+        return as_number("x", _plain(value))
+
+    numbers = [np.int64(2), np.array(2.0), np.ma.array([2.0]), Decimal(2), Fraction(4, 2), np.longdouble(2)]
+    assert [taken(value) for value in numbers] == [2] * 6
+    nothing = [np.ma.masked, np.ma.masked_invalid([np.nan]), np.ma.masked_equal(3, 3), pd.NA, None]
+    assert [taken(value) for value in nothing] == [None] * 5
+    for value in [
+        *(np.timedelta64(5, "ns"), np.datetime64(5, "ns"), pd.Timedelta(5), pd.NaT, np.complex64(2), 2j),
+        *(b"12", np.bytes_(b"12"), np.array([1, 2]), np.ma.masked_all(2), [2], np.True_),
+    ]:
+        with pytest.raises(RunFailed, match="not a number"):
+            taken(value)
 
 
 def test_a_run_cannot_change_the_parameters_of_the_next(tmp_path):

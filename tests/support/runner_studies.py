@@ -17,7 +17,7 @@ from heldout_validation.runners import make_runner
 PYTHON_RUNNER = {"kind": "python", "function": "model.py:simulate"}
 
 
-def write_study(folder: Path, runner, files=None, *, metrics=("score",), **changes):
+def write_study(folder: Path, runner, files=None, *, metrics=("score",), declared=None, **changes):
     """A hypothesis file with one key to a line, in the order below, and the study's other files."""
     for name, text in (files or {}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -37,6 +37,8 @@ def write_study(folder: Path, runner, files=None, *, metrics=("score",), **chang
         "limits": ["A test."],
         "baseline": "old",
     } | changes
+    if declared:
+        content["metrics"] = declared
     path = folder / "round1.yaml"
     path.write_text(
         "".join(f"{key}: {json.dumps(value)}\n" for key, value in content.items()), encoding="utf-8"

@@ -1,16 +1,23 @@
-"""Handing groups to workers, and recording each start before it happens and each result as it comes."""
+"""Handing groups of runs to workers, and recording each start before it happens and each result after."""
 
 import threading
-from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
 from heldout_prereg.plan.runs import Result, Run
+from heldout_validation.execution.backlog import Backlog, Grouping
 from heldout_validation.runners.base import RunGroup, failed
 
-# A group that outlives this many workers is probably what kills them.
+# A run that outlives this many workers is probably what kills them.
 MAX_LOST_WORKERS = 3
+# The system may hand a signal to any thread, but Python acts on it in the main thread alone, and only
+# when that one wakes. So the main thread must never sleep for longer than this.
+WAKE_S = 0.05
+
+More = Callable[[str], Iterable[Run]]
+"""Given the id of a run whose result has just been logged, the runs that are wanted because of it."""
 
 
 class Log(Protocol):
@@ -18,13 +25,29 @@ class Log(Protocol):
     def finish(self, result: Result) -> None: ...
 
 
+class Watch(Protocol):
+    """`check` vouches for every run that has ended, or raises. It is `due` when it can be afforded."""
+
+    @property
+    def due(self) -> bool: ...
+    def check(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Progress:
-    """`done` and `total` count runs. `fraction` weighs them by their work, so it predicts the time left."""
+    """How far a call has got with its runs. `on_progress` gets one at the start and as results arrive.
+
+    Attributes:
+        done: The runs that have answered or failed.
+        total: The runs that are known to be wanted.
+        fraction: The share of their work that is done, from 0 to 1. It predicts the time left.
+        may_grow: Planned looks may yet ask for more runs, which raises `total` and lowers `fraction`.
+    """
 
     done: int
     total: int
     fraction: float
+    may_grow: bool = False
 
 
 class WorkerLost(Exception):
@@ -43,58 +66,90 @@ class Worker(Protocol):
 
 
 class Dispatcher:
-    """A queue of groups, with a thread for each worker. Leaving the context ends whatever still runs.
+    """Serves each worker from a thread of its own. Leaving the context ends whatever still runs.
 
-    Those threads write the log, one at a time. Ctrl-C is raised in the main thread only, so it tears no line.
+    The main thread never writes the log, so Ctrl-C, which is raised there, tears no line.
+
+    A result is held back until `watch` has vouched for it. With few pinned files that is at once; with
+    thousands, one check serves all the results of the last moment.
     """
 
     def __init__(
-        self, groups: Sequence[RunGroup], log: Log, on_progress: Callable[[Progress], None] | None = None
+        self,
+        runs: Sequence[Run],
+        grouping: Grouping,
+        log: Log,
+        *,
+        more: More | None = None,
+        watch: Watch | None = None,
+        on_progress: Callable[[Progress], None] | None = None,
     ) -> None:
-        self._waiting = deque(groups)
+        self._backlog = Backlog(grouping)
+        self._backlog.add(runs)
         self._log = log
+        self._more = more
+        self._watch = watch
         self._on_progress = on_progress
-        self._total_runs = sum(len(group.runs) for group in groups)
-        self._total_work = sum(group.work for group in groups)
-        self._done_runs, self._done_work = 0, 0.0
-        self._losses: Counter[RunGroup] = Counter()
-        self._workers: list[tuple[Worker, threading.Thread]] = []
+        self._expected = self._grouped_for = self._busy = 0
+        self._held: list[tuple[RunGroup, Sequence[Result]]] = []
+        self._losses: Counter[str] = Counter()
+        self._workers: list[Worker] = []
+        self._threads: list[threading.Thread] = []
         self._changed = threading.Condition()
         self._over = threading.Event()
         self._error: BaseException | None = None
 
     def __enter__(self) -> Self:
         self._report_progress()
+        self._start_thread(self._release_in_time)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stop()
-        for worker, _thread in self._workers:
+        for worker in self._workers:
             worker.abort()
-        for _worker, thread in self._workers:
+        for thread in self._threads:
             thread.join()
 
-    def add(self, worker: Worker) -> None:
-        thread = threading.Thread(target=self._serve, args=(worker,), daemon=True)
-        thread.start()
-        self._workers.append((worker, thread))
+    @property
+    def unfinished(self) -> int:
+        """How many runs wait or are under way."""
+        return self._backlog.total - self._backlog.done
 
-    def wait(self, timeout_s: float | None = None) -> bool:
-        """Whether every group is done. Raises what stopped a worker or the log."""
-        over = self._over.wait(timeout_s)
+    def expect(self, workers: int) -> None:
+        """Say how many workers there are, or will be. If that is more than before, what waits is cut anew."""
+        self._expected = workers
+
+    def add(self, worker: Worker) -> None:
+        self._workers.append(worker)
+        self._start_thread(lambda: self._serve(worker))
+
+    def wait(self, timeout_s: float) -> bool:
+        """Whether every run is done. Raises what stopped a worker or the log."""
+        while not self._over.wait(min(WAKE_S, timeout_s)) and (timeout_s := timeout_s - WAKE_S) > 0:
+            pass
+        over = self._over.is_set()
         if self._error:
             raise self._error
         return over
 
+    def _start_thread(self, task: Callable[[], None]) -> None:
+        thread = threading.Thread(target=task, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+
     def _serve(self, worker: Worker) -> None:
-        group = None
         try:
             worker.prepare()
             while group := self._take(worker):
-                self._record(group, worker.perform(group.runs))
+                try:
+                    results = worker.perform(group.runs)
+                except WorkerLost:
+                    self._give_back(group)
+                    raise
+                self._hold(group, results)
         except WorkerLost:
-            if group:
-                self._give_back(group)
+            pass
         except BaseException as error:
             self._stop(error)
         finally:
@@ -102,11 +157,15 @@ class Dispatcher:
 
     def _take(self, worker: Worker) -> RunGroup | None:
         with self._changed:
-            # An idle worker stays, since a lost worker's group may yet come back.
-            self._changed.wait_for(lambda: self._waiting or self._over.is_set())
+            # An idle worker stays, since a look may ask for more, or a lost worker's group come back.
+            self._changed.wait_for(lambda: self._backlog or self._over.is_set())
             if self._over.is_set() or worker.lost:
                 return None
-            group = self._waiting.popleft()
+            if (expected := self._expected) > self._grouped_for:
+                self._backlog.regroup(expected)
+            self._grouped_for = expected
+            group = self._backlog.take(idle_workers=max(1, expected - self._busy))
+            self._busy += 1
             try:
                 self._log.start(group.runs)
             except Exception as error:
@@ -114,39 +173,64 @@ class Dispatcher:
                 return None
             return group
 
-    def _record(self, group: RunGroup, results: Sequence[Result]) -> None:
+    def _hold(self, group: RunGroup, results: Sequence[Result]) -> None:
         with self._changed:
             if self._over.is_set():
                 return  # The run did not fail: we killed it.
-            try:
+            self._busy -= 1
+            self._held.append((group, results))
+            if self._watch is None or self._watch.due or not self._backlog:
+                self._release()
+
+    def _release_in_time(self) -> None:
+        """Held results wait neither for a long run to end, nor beyond a Ctrl-C."""
+        over = False
+        while self._watch and not over:
+            over = self._over.wait(WAKE_S)
+            with self._changed:
+                if self._held and (over or self._watch.due):
+                    self._release()
+
+    def _release(self) -> None:
+        held, self._held = self._held, []
+        try:
+            if self._watch:
+                self._watch.check()
+            for group, results in held:
                 for result in results:
                     self._log.finish(result)
-                self._done_runs += len(group.runs)
-                self._done_work += group.work
-                self._report_progress()
-            except Exception as error:
-                # Under the lock, so that no other worker appends to a line that a full disk has cut short.
-                self._stop(error)
+                    self._backlog.add(self._more(result.run_id) if self._more else ())
+                self._backlog.finish(group)
+            self._report_progress()
+            if self._backlog:
+                self._changed.notify_all()
+        except BaseException as error:
+            # Under the lock, so that no other thread appends to a line that a full disk has cut short.
+            self._stop(error)
 
     def _give_back(self, group: RunGroup) -> None:
         with self._changed:
-            self._losses[group] += 1
-            if self._losses[group] < MAX_LOST_WORKERS:
-                self._waiting.appendleft(group)
-                self._changed.notify_all()
+            run_ids = [run.run_id for run in group.runs]
+            self._losses.update(run_ids)
+            if min(self._losses[run_id] for run_id in run_ids) >= MAX_LOST_WORKERS:
+                self._hold(group, failed(group.runs, f"{MAX_LOST_WORKERS} workers died during this run"))
             else:
-                self._record(group, failed(group.runs, f"{MAX_LOST_WORKERS} workers died during this run"))
+                self._busy -= 1
+                self._backlog.give_back(group)
+                self._changed.notify_all()
 
     def _report_progress(self) -> None:
-        finished = self._done_runs == self._total_runs
+        backlog, finished = self._backlog, not self.unfinished
         if self._on_progress:
-            fraction = 1.0 if finished else self._done_work / self._total_work
-            self._on_progress(Progress(self._done_runs, self._total_runs, fraction))
+            may_grow = self._more is not None and not finished
+            self._on_progress(Progress(backlog.done, backlog.total, backlog.fraction, may_grow))
         if finished:
             self._stop()
 
     def _stop(self, error: BaseException | None = None) -> None:
         with self._changed:
+            if isinstance(error, OSError):
+                self._held = []  # The log cannot be written.
             if not self._over.is_set():
                 self._error = error
                 self._over.set()

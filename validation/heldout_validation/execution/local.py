@@ -1,35 +1,28 @@
 """Carrying out runs on this machine's cores."""
 
+import math
 import resource
-from collections.abc import Callable, Sequence
+import time
 
-from heldout_prereg.plan.runs import Run
-from heldout_validation.cores import usable_cores
-from heldout_validation.execution.dispatch import Dispatcher, Log, Progress
+from heldout_validation.execution.dispatch import WAKE_S, Dispatcher
 from heldout_validation.execution.worker import LocalWorker
 from heldout_validation.runners import Runner
 
 FILES_PER_WORKER = 16
 
 
-def execute_locally(
-    runner: Runner,
-    runs: Sequence[Run],
-    log: Log,
-    *,
-    jobs: int | None,
-    on_progress: Callable[[Progress], None] | None = None,
-    timeout_s: float | None = None,
-) -> None:
-    """Runs that have not finished after `timeout_s` are ended and left without a result."""
-    jobs = jobs or usable_cores()
-    groups = runner.groups(runs, jobs)
-    workers = min(jobs, len(groups))
-    _allow_open_files(FILES_PER_WORKER * workers)
-    with Dispatcher(groups, log, on_progress) as dispatcher:
-        for _ in range(workers):
+def serve_locally(dispatcher: Dispatcher, runner: Runner, jobs: int, timeout_s: float = math.inf) -> None:
+    """Give the dispatcher up to `jobs` workers, and wait until it is done or the time is up."""
+    runner.discard_bytecode()
+    dispatcher.expect(jobs)
+    deadline, workers = time.monotonic() + timeout_s, 0
+    while time.monotonic() < deadline:
+        while workers < min(jobs, dispatcher.unfinished):
+            workers += 1
+            _allow_open_files(FILES_PER_WORKER * workers)
             dispatcher.add(LocalWorker(runner))
-        dispatcher.wait(timeout_s)
+        if dispatcher.wait(WAKE_S):
+            return
 
 
 def _allow_open_files(count: int) -> None:

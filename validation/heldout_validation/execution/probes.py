@@ -2,7 +2,9 @@
 
 from heldout_prereg.plan.runs import MemoryLog, Result, Run
 from heldout_prereg.spec.schema import Round
-from heldout_validation.execution.local import execute_locally
+from heldout_validation.cores import usable_cores
+from heldout_validation.execution.dispatch import Dispatcher
+from heldout_validation.execution.local import serve_locally
 from heldout_validation.runners import Runner
 
 TIME_LIMIT_S = 5.0
@@ -18,20 +20,19 @@ def probe_seeds(
     if not runner.traits.needs_probing or not seeds:
         return []
     scenario = next(iter(round.scenarios_of(round.hypotheses[0])))
-    judged = [arm for h in round.hypotheses for arm in (round.baseline_of(h), h.candidate)]
+    judged = [arm for hypothesis in round.hypotheses for arm in round.arms_of(hypothesis)]
     probes = {
         arm: [Run(f"probe-{arm}-{turn}", scenario, arm, seed) for turn, seed in enumerate([seeds[0], *seeds])]
         for arm in list(dict.fromkeys(judged))[:MAX_ARMS]
     }
     log = MemoryLog()
-    execute_locally(
-        runner, [run for runs in probes.values() for run in runs], log, jobs=jobs, timeout_s=time_limit_s
-    )
+    with Dispatcher([run for runs in probes.values() for run in runs], runner.groups, log) as dispatcher:
+        serve_locally(dispatcher, runner, jobs or usable_cores(), time_limit_s)
 
     warnings, untested = [], []
     for arm, runs in probes.items():
         finished = [(run.seed, log.results[run.run_id]) for run in runs if run.run_id in log.results]
-        if finding := _finding(finished, len(finished) == len(runs), round.deterministic):
+        if finding := _finding(finished, len(finished) == len(runs), runner, round):
             warnings.append(f"arm {arm!r} in scenario {scenario!r} {finding}")
         elif len(finished) < len(runs):
             untested.append(repr(arm))
@@ -42,24 +43,28 @@ def probe_seeds(
     return warnings
 
 
-def _finding(finished: list[tuple[int, Result]], complete: bool, deterministic: bool) -> str | None:
-    by_seed: dict[int, Result] = {}
+def _finding(finished: list[tuple[int, Result]], complete: bool, runner: Runner, round: Round) -> str | None:
+    by_seed: dict[int, dict[str, float | None]] = {}
     for seed, result in finished:
         if result.status != "ok":
             return f"gave no result on design seed {seed}: {result.error}"
-        first = by_seed.setdefault(seed, result)
+        answer = {name: value for name, value in result.metrics.items() if name in runner.compared}
+        first = by_seed.setdefault(seed, answer)
         for name, value in result.metrics.items():
-            if value is None:
+            if value is None and name in round.metrics:
                 return f"gave a {name} that is not finite on design seed {seed}"
-            if value != first.metrics[name]:
+            if name in answer and value != first.get(name):
                 return (
-                    f"gave two results for the same seed, {seed}: {name} was {first.metrics[name]!r}, "
-                    f"then {value!r}. Is some randomness not drawn from the seed?"
+                    f"gave two results for the same seed, {seed}: {name} was {first.get(name)!r}, then "
+                    f"{value!r}. Is some randomness not drawn from the seed? If it is a timing, declare it "
+                    "with `repeatable: false`"
                 )
-    answers = [result.metrics for result in by_seed.values()]
+    answers, deterministic = list(by_seed.values()), round.deterministic
     constant = all(answer == answers[0] for answer in answers)
     if deterministic and not constant:
         return "gave results that vary with the seed, though the file says `deterministic: true`"
-    if complete and constant and len(answers) > 1 and not deterministic:
+    # A few equal answers are nothing to wonder at if they are all yes or no.
+    could_vary = any(not round.metric(name).is_binary for answer in answers for name in answer)
+    if complete and constant and could_vary and len(answers) > 1 and not deterministic:
         return f"seems to ignore its seed: design seeds {', '.join(map(str, by_seed))} gave the same result"
     return None

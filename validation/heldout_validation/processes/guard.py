@@ -10,25 +10,35 @@ import os
 import signal
 import sys
 
+TYPE_CHECKING = False  # Without `typing`, a waiting guard costs no more than a bare interpreter.
+if TYPE_CHECKING:
+    from psutil import Process
 
-def end_group(leader: int, child: int, scratch: str) -> None:
-    """Kill the group of `leader` and the descendants that have left it, and remove its scratch folder.
+
+def members(leader: int, child: int) -> "list[Process]":
+    """The processes in the group of `leader`, other than itself, and the descendants that have left it.
 
     `child` may have founded a group of its own, as `timeout` and `mpirun` do.
     """
-    # Imported late, so that a waiting guard costs no more than a bare interpreter.
-    import shutil
-
     import psutil
 
     groups = {leader, child or leader}
-    doomed: list[psutil.Process] = []
+    found: list[Process] = []
     for pid in psutil.pids():
         with contextlib.suppress(OSError, psutil.Error):
             if pid != leader and os.getpgid(pid) in groups:
                 member = psutil.Process(pid)
-                doomed += [member, *member.children(recursive=True)]
-    for process in doomed:
+                found += [member, *member.children(recursive=True)]
+    return list(dict.fromkeys(found))
+
+
+def end_group(leader: int, child: int, scratch: str) -> None:
+    """Kill `leader` and the `members` of its group, and remove its scratch folder."""
+    import shutil
+
+    import psutil
+
+    for process in members(leader, child):
         with contextlib.suppress(psutil.Error):
             process.kill()
     shutil.rmtree(scratch, ignore_errors=True)

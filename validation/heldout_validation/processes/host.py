@@ -5,12 +5,16 @@ answers are arguments, which leaves standard output to the function.
 """
 
 import contextlib
+import functools
 import importlib
 import importlib.util
 import inspect
 import json
 import os
+import re
+import resource
 import sys
+import time
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -56,11 +60,21 @@ class Host:
         signature = inspect.signature(self._function, follow_wrapped=False)
         return [_misfit(signature, names) for names in calls]
 
-    def call(self, arguments: dict[str, Any], keep: list[str] | None) -> Any:
-        value = self._function(**arguments)
-        if keep is not None and isinstance(value, Mapping):
-            return {str(key): value[key] if key in keep else None for key in value}
-        return value
+    def call(self, arguments: dict[str, Any], keep: None = None) -> Any:
+        return self._function(**arguments)
+
+    def run(self, arguments: dict[str, Any], named: list[str], with_memory: bool) -> dict[str, Any]:
+        """Call a user's function, for its `answer` and what it `cost`. `named` are the round's metrics."""
+        cpu_before, began = _cpu_s(), time.perf_counter()
+        answer = self._function(**arguments)
+        cost = {"wall_s": time.perf_counter() - began, "cpu_s": _cpu_s() - cpu_before}
+        if with_memory:
+            cost["peak_mb"] = _peak_mb()
+        if not isinstance(answer, Mapping):
+            return {"answer": answer if answer is None else repr(answer)[:100], "cost": cost}
+        # Whatever else the function returns may be large, so only a named metric is worth describing.
+        plain = {str(key): _plain(value, describe=key in named) for key, value in answer.items()}
+        return {"answer": plain, "cost": cost}
 
     def _send(self, answer: str) -> None:
         for stream in (sys.stdout, sys.stderr):
@@ -69,13 +83,20 @@ class Host:
         print(answer, file=self._answers, flush=True)
 
     def _refuse_unpinned_code(self, folder: Path, pinned: list[str]) -> None:
-        allowed = {(folder / name).resolve() for name in pinned}
+        # Most code is pinned by its own name, so that thousands of pins seldom need resolving.
+        by_name = {os.path.normpath(os.path.join(folder, name)) for name in pinned}  # noqa: PTH118
         # An environment may well lie inside the study folder; what is installed there is not the study's.
         installed = [Path(sys.prefix), Path(sys.base_prefix)]
         for package in PRODUCT_PACKAGES:
             spec = importlib.util.find_spec(package)
             installed += [Path(spec.origin).parent] if spec and spec.origin else []
-        allowed |= {path.resolve() for path in installed if not folder.is_relative_to(path.resolve())}
+        installed = [path.resolve() for path in installed if not folder.is_relative_to(path.resolve())]
+        resolved = functools.cache(lambda: {Path(name).resolve() for name in by_name})
+
+        def is_allowed(path: Path, real: Path) -> bool:
+            if any(map(real.is_relative_to, installed)) or str(path) in by_name:
+                return True
+            return not resolved().isdisjoint([real, *real.parents])
 
         # An audit hook, unlike an import hook, also sees runpy, exec and loaders made by hand.
         def audit(event: str, details: tuple[Any, ...]) -> None:
@@ -86,7 +107,7 @@ class Host:
             inside = path if path.is_relative_to(folder) else real
             if not inside.is_relative_to(folder) or "site-packages" in inside.relative_to(folder).parts:
                 return
-            if os.path.isfile(real) and allowed.isdisjoint([real, *real.parents]):  # noqa: PTH113
+            if os.path.isfile(real) and not is_allowed(path, real):  # noqa: PTH113
                 shown = inside.relative_to(folder).as_posix()
                 cause = f"{shown} is imported from the study folder but is not pinned: add it to `files`"
                 self._send(json.dumps({"refused": cause}))
@@ -115,12 +136,42 @@ def _misfit(signature: inspect.Signature, names: list[str]) -> str | None:
     return None
 
 
-def _plain(value: Any) -> Any:
-    """NumPy scalars, tensors, Decimals and the like as JSON; anything else as text, for the error message."""
+def _plain(value: Any, describe: bool = True) -> Any:
+    """One real number or boolean, of whatever library, as JSON; anything else as text, for the error message.
+
+    Many things that are no number can be made into one: a masked value gives 0.0, and a duration its ticks.
+    """
+    masked, pandas = sys.modules.get("numpy.ma"), sys.modules.get("pandas")
     with contextlib.suppress(Exception):
-        number = value.item() if hasattr(value, "item") else value
-        return number if isinstance(number, bool | str) else float(number)
-    return repr(value)[:100]
+        if value is None or (pandas and value is pandas.NA):
+            return None
+        if masked and masked.is_masked(value) and value.size == 1:
+            return None
+        if getattr(getattr(value, "dtype", None), "kind", "f") in "biufUO":
+            item = value.item() if hasattr(value, "item") else value
+            if isinstance(item, bool | int) or (isinstance(item, str) and describe):
+                return item
+            if hasattr(item, "__float__") and not isinstance(item, str | bytes):
+                return float(item)
+    return repr(value)[:100] if describe else ""
+
+
+def _cpu_s() -> float:
+    """Of all this process's threads, and of the children that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def _peak_mb() -> float:
+    """Of this process or of a child that it has waited for, whichever was larger."""
+    own, child = (
+        resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    if sys.platform == "darwin":
+        return max(own, child) / 1e6
+    # Linux counts `own` from the size of heldout, which started this process. This figure starts anew.
+    own = int(re.findall(rb"VmHWM:\s*(\d+)", Path("/proc/self/status").read_bytes())[0])
+    return max(own, child) * 1024 / 1e6
 
 
 def _print_traceback(error: BaseException) -> None:

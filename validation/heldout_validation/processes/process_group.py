@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,12 +14,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import psutil
+
 from heldout_prereg.errors import InputError
 from heldout_validation.processes import guard
+from heldout_validation.processes.environment import Variables, own_variables, run_environment
 from heldout_validation.processes.output import Capture, follow
 
 ERROR_TAIL_CHARACTERS = 2000
+# A batch system ends a job by signalling all of its processes, one after another.
+SIGNAL_SPREAD_S = 0.05
 HOST_SCRIPT = Path(__file__).with_name("host.py")
+METER_SCRIPT = Path(__file__).with_name("meter.py")
 
 
 class RunFailed(Exception):
@@ -35,12 +42,13 @@ class ProcessGroup:
     `command`, `stdout` and `stderr` describe the latest run. Only `abort` may be called from another thread.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, variables: Variables | None = None) -> None:
         self.folder = folder
+        self._variables = variables or own_variables()
         self.command = ""
         self.stdout, self.stderr = Capture(), Capture()
         self._lock = threading.RLock()
-        self._aborted = False
+        self._aborted = self._signalled = False
         self._guard: subprocess.Popen[bytes] | None = None
         self._scratch = ""
         self._child = 0
@@ -72,8 +80,41 @@ class ProcessGroup:
                 raise
         self._watch(0)
         if process.returncode:
+            self._notice_signal(SIGNAL_SPREAD_S)
             raise self.failure(_describe_exit(process.returncode))
         self.stdout.finish()
+
+    def run_metered(
+        self, argv: Sequence[str], *, timeout_s: float | None, scan: Callable[[str], None] | None = None
+    ) -> dict[str, float]:
+        """As `run`, and returns what meter.py has measured."""
+        program = argv[0] if os.sep in argv[0] else shutil.which(argv[0]) or argv[0]
+        with self.scratch() as folder:
+            meter = [sys.executable, "-I", "-S", str(METER_SCRIPT), str(folder / "cost"), program]
+            try:
+                self.run([*meter, *argv], timeout_s=timeout_s, scan=scan)
+            finally:
+                self.command = shlex.join(argv)
+            lines = (folder / "cost").read_text().splitlines()
+        cost = {name: float(value) for name, value in map(str.split, lines)}
+        if cost["exit_code"]:
+            raise self.failure(_describe_exit(int(cost["exit_code"])))
+        return cost
+
+    def left_running(self) -> list[float]:
+        """For each process that runs have started and that is still there, its CPU time so far in seconds."""
+        seconds = []
+        for process in guard.members(self._guard.pid, self._child) if self._guard else []:
+            with contextlib.suppress(psutil.Error):
+                if self._host is None or process.pid != self._host.pid:
+                    seconds.append(sum(process.cpu_times()[:4]))  # with the children that it has waited for
+        return seconds
+
+    def was_signalled(self) -> bool:
+        """Whether something else has ended the guard, and so likely the runs, since this was last asked."""
+        self._notice_signal(0)
+        signalled, self._signalled = self._signalled, False
+        return signalled
 
     def call(
         self,
@@ -115,10 +156,17 @@ class ProcessGroup:
     def reset(self) -> None:
         """End every process of the group."""
         with self._lock:
+            self._notice_signal(0)
             self._kill()
             self._guard = self._host = None
             self._child = 0
             self._resources.close()
+
+    def _notice_signal(self, within_s: float) -> None:
+        if self._guard is not None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._guard.wait(within_s)
+                self._signalled = True
 
     def _watch(self, child: int) -> None:
         with self._lock, contextlib.suppress(BrokenPipeError):
@@ -144,15 +192,13 @@ class ProcessGroup:
             return self._guard.pid
 
     def _start(self, argv: Sequence[str], cwd: Path, pass_fds: Sequence[int] = ()) -> subprocess.Popen[bytes]:
-        # A fixed hash seed makes the order of a set of strings the same in every worker.
-        environment = {"PYTHONHASHSEED": "0", **os.environ, "PYTHONDONTWRITEBYTECODE": "1", "PWD": str(cwd)}
         with self._lock:
             group = self._group()
             try:
                 process = subprocess.Popen(
                     argv,
                     cwd=cwd,
-                    env=environment,
+                    env=run_environment(self._variables, cwd),
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
@@ -186,6 +232,7 @@ class ProcessGroup:
             pipe.write(json.dumps(request).encode() + b"\n")
         line = self._follow(self._host, timeout_s, self._answers)
         if line is None:
+            self._notice_signal(SIGNAL_SPREAD_S)
             raise self.failure(f"the worker process died: {_describe_exit(self._host.returncode)}")
         answer = json.loads(line)
         if "refused" in answer:

@@ -1,6 +1,6 @@
 """The ways in which a run gets its metrics, behind one interface."""
 
-import inspect
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
@@ -16,10 +16,12 @@ __all__ = ["KINDS", "Runner", "Transcript", "make_runner", "settings_schemas"]
 KINDS = tuple(TRAITS)
 
 
-def make_runner(source: Source, *, model_version: int | None = None) -> Runner:
+def make_runner(
+    source: Source, *, model_version: int | None = None, pinned: Iterable[str] | None = None
+) -> Runner:
     """The file's runner, once its settings, every run's parameters and the metric names are found valid.
 
-    `model_version` is the version of the engine's model that the round was frozen with; by default, today's.
+    For a frozen round, give the version of the engine's model and the files that it was frozen with.
     """
     kind = str(source.round.runner.get("kind"))
     if kind not in KINDS:
@@ -30,9 +32,15 @@ def make_runner(source: Source, *, model_version: int | None = None) -> Runner:
     except ValidationError as error:
         where, cause = first_fault(error, runner_type.settings_type)
         raise source.error(("runner", *where), cause) from None
-    if "model_version" not in inspect.signature(runner_type).parameters:
-        return runner_type(source, settings)
-    return runner_type(source, settings, model_version)
+    for name in source.round.all_metrics:
+        if source.round.metric(name).measure and not TRAITS[kind].own_program:
+            cause = f"heldout measures only the runs of the command and python runners, not of {kind}"
+            raise source.error(("metrics", name, "measure"), cause)
+    runner = runner_type(source, settings, model_version)
+    if pinned is not None:
+        runner.pinned = tuple(pinned)
+    runner.try_out(source)
+    return runner
 
 
 def settings_schemas() -> dict[str, dict[str, Any]]:

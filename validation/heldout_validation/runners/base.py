@@ -2,8 +2,10 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -11,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Result, Run
-from heldout_prereg.spec.checks import suggestion
+from heldout_prereg.record import pins
 from heldout_prereg.spec.source import Source
 from heldout_validation.processes.process_group import ProcessGroup, RunFailed
 from heldout_validation.runners.traits import traits_of
@@ -56,7 +58,13 @@ class Runner(ABC):
 
     def __init__(self, source: Source, settings: RunnerSettings, model_version: int | None = None) -> None:
         self.traits = traits_of(source.round)
-        self.witnessed = self.traits.witnessed
+        self.timed = source.round.is_timed
+        # The metrics that a repeat of a run must reproduce. Of the others, nobody has said that it should.
+        self.compared = frozenset(
+            name
+            for name in (*source.round.all_metrics, *self.traits.metrics)
+            if source.round.metric(name).is_repeatable
+        )
         self.folder = source.folder.resolve()
         self.parameters: dict[Cell, dict[str, Any]] = {
             (scenario, arm): source.round.parameters(scenario, arm)
@@ -67,19 +75,28 @@ class Runner(ABC):
         self.model_version = model_version
         self.warnings: list[str] = []
         for index, name in enumerate(settings.files):
-            if not os.path.exists(self.folder / name):  # noqa: PTH110 (Path.exists raises on odd names)
-                raise source.error(("runner", "files", index), f"{name} does not exist in the study folder")
+            if cause := pins.unmatched(self.folder, name):
+                raise source.error(("runner", "files", index), cause)
         self._pin(settings.files)
 
     @property
     def files(self) -> tuple[str, ...]:
-        """The files and folders for the freeze to pin."""
+        """The files, folders and globs for the freeze to pin."""
         return tuple(sorted(self._files))
 
-    def groups(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
-        return self.batches(runs, workers)
+    @cached_property
+    def pinned(self) -> tuple[str, ...]:
+        """What `files` stand for: now or, for a frozen round, at the freeze."""
+        return tuple(pins.expand(self.folder, self.files))
 
-    def batches(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
+    def files_now(self) -> tuple[str, ...]:
+        """What `files` would be were the runner made now, when runs may have written some."""
+        return self.files
+
+    def try_out(self, source: Source) -> None:  # noqa: B027 (most runners have nothing to load)
+        """Load the study's code, so that a slip shows before a freeze has spent seeds on it."""
+
+    def groups(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
         """The runs, in the order in which `workers` workers should take them."""
         return [RunGroup((run,)) for run in runs]
 
@@ -106,16 +123,11 @@ class Runner(ABC):
 
         Python trusts a cache whose source has the same size and the same second of modification.
         """
-        for name in self.files:
-            path = self.folder / name
-            caches = path.rglob("__pycache__/*.pyc") if path.is_dir() else _caches_of(path)
-            for cache in caches:
-                try:
-                    cache.unlink(missing_ok=True)
-                except OSError as error:
-                    raise InputError(
-                        f"{cache} may be stale and cannot be removed: {error.strerror}"
-                    ) from error
+        for cache in _bytecode_of(self.folder, self.pinned):
+            try:
+                cache.unlink(missing_ok=True)
+            except OSError as error:
+                raise InputError(f"{cache} may be stale and cannot be removed: {error.strerror}") from error
 
     def _pin(self, names: Iterable[str]) -> None:
         self._files.update(map(self._study_name, names))
@@ -130,17 +142,14 @@ def failed(runs: Sequence[Run], cause: str) -> list[Result]:
     return [Result(run.run_id, "error", {}, cause) for run in runs]
 
 
-def _caches_of(source: Path) -> list[Path]:
-    if source.suffix != ".py":
-        return []
-    caches = (source.parent / "__pycache__").glob("*.pyc")
-    return [cache for cache in caches if cache.name.startswith(f"{source.stem}.")]
-
-
-def check_metric_names(source: Source, offered: Sequence[str]) -> None:
-    for index, hypothesis in enumerate(source.round.hypotheses):
-        if hypothesis.metric not in offered:
-            cause = (
-                f"this runner has no metric {hypothesis.metric!r}; {suggestion(hypothesis.metric, offered)}"
-            )
-            raise source.error(("hypotheses", index, "metric"), cause)
+def _bytecode_of(folder: Path, names: Iterable[str]) -> Iterator[Path]:
+    modules: defaultdict[str, set[str]] = defaultdict(set)  # by their folder, which is then listed only once
+    for name in names:
+        parent, _, file = name.rpartition("/")
+        if file.endswith(".py"):
+            modules[parent].add(file.partition(".")[0])
+        elif (folder / name).is_dir():
+            yield from (folder / name).rglob("__pycache__/*.pyc")
+    for parent, stems in modules.items():
+        caches = (folder / parent / "__pycache__").glob("*.pyc")
+        yield from (cache for cache in caches if cache.name.partition(".")[0] in stems)

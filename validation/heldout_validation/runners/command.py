@@ -11,15 +11,19 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.source import Source
 from heldout_validation.processes.process_group import ProcessGroup, RunFailed
 from heldout_validation.runners import metrics, named_files
-from heldout_validation.runners.base import Cell, Runner, RunnerSettings, Timeout, check_metric_names
+from heldout_validation.runners.base import Cell, Runner, RunnerSettings, Timeout
+from heldout_validation.runners.patterns import PatternReader
 
 # Other braces, such as those of JSON or of an awk program, are not ours.
 _NAME = r"[^\W\d][\w.-]*"
 PLACEHOLDER = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
 BUILT_IN = ("seed", "out")
+# Starting the program adds a little to the size of the process that measures it.
+METER_SLACK_MB = 1.0
 
 
 class CommandSettings(RunnerSettings):
@@ -35,33 +39,61 @@ class CommandRunner(Runner):
         super().__init__(source, settings, model_version)
         self._argv = settings.argv
         self._timeout_s = settings.timeout_s
-        self._needed = metrics.metrics_by_scenario(source.round)
+        self._answers = metrics.Answers(source.round)
         self._patterns = None if settings.metrics is None else _compile(source, settings.metrics)
         self._used = {name for argument in self._argv for name in _placeholders(argument)}
-        commands = {tuple(self._checked_argv(source, cell)) for cell in self.parameters}
-        for program in sorted({argv[0] for argv in commands}):
+        self._commands = {tuple(self._checked_argv(source, cell)) for cell in self.parameters}
+        for program in sorted({argv[0] for argv in self._commands}):
             self._check_program(source, program)
-        named = {name for argv in commands for name in named_files.paths_in(self.folder, argv)}
-        self._pin(name for name in named if named_files.is_study_code(self.folder, name))
+        self._pin(self.files_now())
         self._warn_of_unused_values(source)
-        self.warnings += named_files.left_unpinned(self.folder, named, self.files)
+        self.warnings += named_files.left_unpinned(self.folder, self._named(), self.pinned)
+        self.warnings += source.respellings
+
+    def files_now(self) -> tuple[str, ...]:
+        code = (name for name in self._named() if named_files.is_study_code(self.folder, name))
+        return tuple(sorted({*self.files, *map(self._study_name, code)}))
+
+    def _named(self) -> set[str]:
+        return {name for argv in self._commands for name in named_files.paths_in(self.folder, argv)}
 
     def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
         (run,) = runs
-        names = self._needed[run.scenario]
-        reader = None
-        if self._patterns is not None:
-            reader = metrics.PatternReader({name: self._patterns[name] for name in names})
+        reader = None if self._patterns is None else PatternReader(self._patterns)
         with processes.scratch() if "out" in self._used else contextlib.nullcontext() as out:
             values = {**self.parameters[run.scenario, run.arm], "seed": run.seed, "out": str(out)}
-            processes.run(
+            start = processes.run_metered if self._answers.measures else processes.run
+            cost = start(
                 fill(self._argv, values), timeout_s=self._timeout_s, scan=reader.scan if reader else None
             )
         try:
-            answer = reader.metrics() if reader else metrics.from_last_line(processes.stdout.text, names)
+            answer = self._answer(run.scenario, reader, processes.stdout.text)
+            return [Result(run.run_id, "ok", answer | (self._measured(cost, processes) if cost else {}))]
         except RunFailed as failure:
             raise processes.failure(str(failure)) from None
-        return [Result(run.run_id, "ok", answer)]
+
+    def _answer(self, scenario: str, reader: PatternReader | None, output: str) -> metrics.Metrics:
+        if reader:
+            return self._answers.read(scenario, self._patterns or (), reader.value)
+        try:
+            return self._answers.from_mapping(scenario, metrics.last_line_as_json(output))
+        except RunFailed:
+            if self._answers.are_needed(scenario):
+                raise
+            return {}
+
+    def _measured(self, cost: Mapping[str, float], processes: ProcessGroup) -> metrics.Metrics:
+        if processes.left_running():
+            processes.reset()  # They would slow the next run.
+            raise RunFailed(
+                "the program left processes running, so it cannot be measured; let it wait for them"
+            )
+        least_mb = cost["meter_mb"] + METER_SLACK_MB
+        if "peak_mb" in self._answers.measures.values() and cost["peak_mb"] < least_mb:
+            raise RunFailed(
+                f"the program needs less than {least_mb:.0f} MB, too little for peak_mb to be measured"
+            )
+        return self._answers.measured(cost)
 
     def _checked_argv(self, source: Source, cell: Cell) -> list[str]:
         parameters = self.parameters[cell]
@@ -155,5 +187,8 @@ def _compile(source: Source, patterns: Mapping[str, str]) -> dict[str, re.Patter
         if compiled[name].groups > 1:
             cause = "the pattern needs one group, around the number; write other groups as (?:...)"
             raise source.error(("runner", "metrics", name), cause)
-    check_metric_names(source, list(compiled))
+    for index, hypothesis in enumerate(source.round.hypotheses):
+        if (name := hypothesis.metric) not in compiled and not source.round.metric(name).measure:
+            cause = f"this runner has no metric {name!r}; {suggestion(name, compiled)}"
+            raise source.error(("hypotheses", index, "metric"), cause)
     return compiled

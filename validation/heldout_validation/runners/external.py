@@ -21,13 +21,11 @@ class ExternalRunner(Runner):
 
     def __init__(self, source: Source, settings: RunnerSettings, model_version: int | None) -> None:
         super().__init__(source, settings, model_version)
+        self.warnings += source.respellings
         for index, hypothesis in enumerate(source.round.hypotheses):
             if hypothesis.metric.casefold() in RUN_COLUMNS:
                 cause = f"{hypothesis.metric} is a column of the plan; give the metric another name"
                 raise source.error(("hypotheses", index, "metric"), cause)
-
-    def groups(self, runs: Sequence[Run], workers: int) -> NoReturn:
-        raise InputError(NOT_RUN_HERE)
 
     def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> NoReturn:
         raise InputError(NOT_RUN_HERE)

@@ -29,7 +29,7 @@ class PythonRunner(Runner):
         file, _, self._name = (part.strip() for part in settings.function.rpartition(":"))
         self._file = self._study_name(file)
         self._timeout_s = settings.timeout_s
-        self._needed = metrics.metrics_by_scenario(source.round)
+        self._answers = metrics.Answers(source.round)
         where = ("runner", "function")
         if not file.endswith(".py") or not self._name.isidentifier():
             raise source.error(where, f"write the function as FILE.py:NAME, not {settings.function!r}")
@@ -43,25 +43,36 @@ class PythonRunner(Runner):
                     *cell, ("seed",), "seed is set by heldout; rename this parameter"
                 )
         self._pin([file])
-        self._check_function(source)
 
     def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
         (run,) = runs
         arguments = {"seed": run.seed, **self.parameters[run.scenario, run.arm]}
-        names = self._needed[run.scenario]
         listed = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
         processes.command = f"{self._file}:{self._name}({listed})"
-        request = {"call": {"arguments": arguments, "keep": names}}
+        measures = self._answers.measures.values()
+        request = {"arguments": arguments, "named": self._answers.named, "with_memory": "peak_mb" in measures}
+        if "peak_mb" in measures:
+            processes.reset()  # A process remembers its peak, and keeps memory that it has freed.
+        # A pool of processes may serve many runs. Its time is not among the function's until it ends.
+        pool_before_s = sum(processes.left_running()) if "cpu_s" in measures else 0
         # A short timeout is meant for the function, not for the import of its libraries.
         load_timeout_s = self._timeout_s and self._timeout_s + IMPORT_CHECK_S
-        answer = processes.call(self._setup(), request, self._timeout_s, load_timeout_s)
-        return [Result(run.run_id, "ok", metrics.from_mapping(answer, names))]
+        reply = processes.call(self._setup(), {"run": request}, self._timeout_s, load_timeout_s)
+        cost = reply["cost"]
+        if "peak_mb" in measures and processes.left_running():
+            raise RunFailed("the function left processes running, so its peak_mb cannot be measured")
+        if "cpu_s" in measures:
+            if (pool_s := sum(processes.left_running()) - pool_before_s) < -cost["cpu_s"]:
+                raise RunFailed("a process that nobody waited for has ended, so cpu_s cannot be measured")
+            cost["cpu_s"] += pool_s
+        answer = self._answers.from_mapping(run.scenario, reply["answer"])
+        return [Result(run.run_id, "ok", answer | self._answers.measured(cost))]
 
     def _setup(self) -> dict[str, Any]:
-        return {"file": self._file, "name": self._name, "pinned": self.files, "user_code": True}
+        return {"file": self._file, "name": self._name, "pinned": self.pinned, "user_code": True}
 
-    def _check_function(self, source: Source) -> None:
-        """Import the file once, so that a slip shows before a freeze has spent seeds on it."""
+    def try_out(self, source: Source) -> None:
+        """Import the file once, and hold the function's signature against the parameters."""
         where = ("runner", "function")
         calls = [["seed", *parameters] for parameters in self.parameters.values()]
         self.discard_bytecode()

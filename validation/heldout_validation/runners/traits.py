@@ -44,6 +44,8 @@ FLOW_METRICS = {
     "p99_fct": MetricTraits("the 99th percentile of the flows' completion times", "µs"),
     "max_fct": MetricTraits("the slowest flow's completion time", "µs"),
     "makespan": MetricTraits("the time of the last completion", "µs"),
+    "mean_slowdown": MetricTraits("the flows' mean slowdown", ""),
+    "p99_slowdown": MetricTraits("the 99th percentile of the flows' slowdowns", ""),
     "retransmissions": MetricTraits("what was sent again", "packets"),
 }
 
