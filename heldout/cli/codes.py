@@ -20,9 +20,3 @@ def verdict_code(verdict: str, *, sealed: bool) -> ExitCode:
     if verdict == "FAIL":
         return ExitCode.FAILED
     return ExitCode.DONE if verdict == "PASS" and sealed else ExitCode.INCOMPLETE
-
-
-def exit_code(arguments: list[str]) -> int:
-    from heldout.cli import endings
-
-    return endings.exit_code(arguments)
