@@ -2,23 +2,25 @@
 
 import math
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 
 from heldout_prereg.canonical import differences
 from heldout_prereg.errors import InputError, IntegrityError
-from heldout_prereg.record.anchor import head_commit
-from heldout_prereg.record.formats import SealedHypothesis, SealedScenario, SealedVerdicts
-from heldout_prereg.record.history import Attempt, Registration
-from heldout_prereg.record.matching import frozen_pins
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.record import layout
+from heldout_prereg.record.anchor import head_commit, ignore_warnings
+from heldout_prereg.record.formats import SealedComparison, SealedHypothesis, SealedVerdicts
+from heldout_prereg.record.history import Attempt
 from heldout_prereg.record.pins import PinSet, PinWatch
 from heldout_prereg.spec.source import Source, dotted
 from heldout_prereg.study import FrozenRound
+from heldout_prereg.wording import count
 from heldout_reports import JudgedAttempt
 from heldout_validation.execution import Progress
-from heldout_validation.judging import RULES_VERSION, JudgedRound, judge
+from heldout_validation.judging import KNOWN_RULES, Comparison, JudgedRound, RunSchedule, judge, wanted_runs
 from heldout_validation.runners import Runner, make_runner
 
 StrPath = str | PathLike[str]
@@ -44,62 +46,98 @@ def take_pins(source: Source, runner: Runner) -> PinSet:
 
 def runner_for(frozen: FrozenRound) -> tuple[Runner, PinWatch]:
     """The runner, if it would run exactly what was frozen, with a watch on its pins."""
-    return frozen_runner(frozen.source, frozen.registration)
-
-
-def frozen_runner(source: Source, registration: Registration) -> tuple[Runner, PinWatch]:
-    pins = frozen_pins(source, registration)
+    source, registration, pins = frozen.source, frozen.registration, frozen.pins
     watch = PinWatch(pins)  # first, since making a runner may already load pinned code
-    runner = make_runner(source)
-    if set(runner.files) != set(pins.named):
-        PinSet(source.folder, runner.files, pins.hashes).check()
-    if runner.model_version != registration.model_version:
-        raise IntegrityError(
-            f"{source.path}: this round was frozen with version {registration.model_version} of the engine's "
-            f"model, and this release has version {runner.model_version}; running it needs heldout "
-            f"{registration.environment.get('heldout')}, but `report` and `verify` work with any release"
-        )
+    runner = make_runner(source, model_version=registration.model_version, pinned=list(pins.hashes))
+    if not set(runner.files) <= set(pins.named):
+        PinSet(source.folder, [*pins.named, *runner.files], pins.hashes).check()
     return runner, watch
 
 
-def judge_attempt(attempt: Attempt) -> JudgedAttempt:
-    """Verdicts are always worked out afresh from the results, and must agree with those in the seal."""
+def git_warnings(frozen: FrozenRound) -> list[str]:
+    """A rule such as `*.jsonl` or `results*` also hits the record, which then looks cut in a clone."""
+    record, any_hash = frozen.study.record.folder, "0"
+    replication = record / layout.replication_id(frozen.registration.id, any_hash)
+    to_come = [
+        folder / name for folder in (frozen.folder, replication) for name in (layout.RESULTS, layout.LEDGER)
+    ]
+    return ignore_warnings(frozen.study.folder, to_come)
+
+
+def wanted(attempt: Attempt) -> list[Run]:
+    """The runs without a final result that the next looks need: all of them, in a round without looks."""
     registration = attempt.registration
-    name = f"round {registration.number}, attempt {registration.attempt}"
-    if registration.rules_version != RULES_VERSION:
+    if not attempt.plan:
+        raise InputError(f"{name_of(attempt)} has no seeds yet; `heldout draw` draws them")
+    return wanted_runs(registration.spec, attempt.plan, attempt.results, registration.rules_version)
+
+
+def called_for(attempt: Attempt, results: Mapping[str, Result]) -> set[str]:
+    """The ids of the runs that the looks ask for, as these results are shown to them one by one."""
+    registration, shown = attempt.registration, dict[str, Result]()
+    schedule = RunSchedule(registration.spec, attempt.plan, shown, registration.rules_version)
+    runs = schedule.wanted()
+    for run in runs:  # grows as looks are passed
+        if (result := results.get(run.run_id)) and result.final:
+            shown[run.run_id] = result
+            runs += schedule.after(run.run_id)
+    return {run.run_id for run in runs}
+
+
+def name_of(attempt: Attempt) -> str:
+    name = f"round {attempt.registration.number}, attempt {attempt.registration.attempt}"
+    is_replication = attempt.draw and attempt.draw.kind == "replication"
+    return f"the replication {attempt.id}" if is_replication else name
+
+
+def check_looks(attempt: Attempt) -> None:
+    """Replay each decision to stop or go on, and refuse a log that departs from one."""
+    registration, name = attempt.registration, name_of(attempt)
+    if registration.rules_version not in KNOWN_RULES:
         raise InputError(
             f"{name} was frozen under version {registration.rules_version} of the verdict rules, which this "
             "release does not have; upgrade heldout"
         )
+    has_looks = registration.spec.seeds.looks and attempt.starts
+    if has_looks and (extra := attempt.starts.keys() - called_for(attempt, attempt.results)):
+        raise IntegrityError(
+            f"{name} holds {count(len(extra), 'run')} that its looks did not call for, such as {min(extra)}"
+        )
+    if attempt.seal and (missing := wanted(attempt)):
+        raise IntegrityError(f"{name} was sealed too soon: it still needed {count(len(missing), 'run')}")
+
+
+def judge_attempt(attempt: Attempt) -> JudgedAttempt:
+    """Verdicts are always worked out afresh, by the frozen rules, and must agree with those in the seal."""
+    check_looks(attempt)
     if not attempt.starts:
         return JudgedAttempt(attempt, None)
-    verdicts = judge(registration.spec, attempt.plan, attempt.results)
+    registration = attempt.registration
+    verdicts = judge(registration.spec, attempt.plan, attempt.results, registration.rules_version)
     if attempt.seal:
-        for path, sealed, found in differences(
-            dict(attempt.seal.verdicts), sealed_form(verdicts).model_dump(mode="json")
-        ):
+        for path, sealed, found in differences(dict(attempt.seal.verdicts), sealed_form(verdicts).stored()):
             if not _is_close(sealed, found):
                 raise IntegrityError(
-                    f"the seal of {name} gives {dotted(path)} as {sealed}, but its results give {found}"
+                    f"the seal of {name_of(attempt)} gives {dotted(path)} as {sealed}, but its results give "
+                    f"{found}"
                 )
     return JudgedAttempt(attempt, verdicts)
 
 
 def sealed_form(verdicts: JudgedRound) -> SealedVerdicts:
-    return SealedVerdicts(
-        verdict=verdicts.verdict,
-        hypotheses={
-            hypothesis.id: SealedHypothesis(
-                verdict=hypothesis.verdict,
-                reason=hypothesis.reason,
-                scenarios={
-                    each.scenario: SealedScenario.model_validate(each, from_attributes=True)
-                    for each in hypothesis.scenarios
-                },
-            )
-            for hypothesis in verdicts.hypotheses
-        },
-    )
+    def sealed(comparison: Comparison) -> SealedComparison:
+        return SealedComparison.model_validate(comparison, from_attributes=True)
+
+    hypotheses = {
+        hypothesis.id: SealedHypothesis(
+            verdict=hypothesis.verdict,
+            reason=hypothesis.reason,
+            scenarios={each.scenario: sealed(each) for each in hypothesis.scenarios},
+            across=sealed(hypothesis.across) if hypothesis.across else None,
+        )
+        for hypothesis in verdicts.hypotheses
+    }
+    return SealedVerdicts(verdict=verdicts.verdict, hypotheses=hypotheses)
 
 
 def _is_close(sealed: object, found: object) -> bool:

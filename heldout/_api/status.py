@@ -5,20 +5,24 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from heldout._api.rounds import StrPath, judge_attempt
-from heldout_prereg.errors import InputError, IntegrityError
-from heldout_prereg.files import MAX_FILE_BYTES
+from heldout._api.rounds import StrPath, judge_attempt, wanted
+from heldout_prereg.errors import InputError
 from heldout_prereg.record.diff import changed_fields
 from heldout_prereg.record.history import Attempt, Registration
-from heldout_prereg.record.matching import frozen_pins
-from heldout_prereg.record.reader import Record
-from heldout_prereg.spec.source import Source, read_source
+from heldout_prereg.spec.source import Source
+from heldout_prereg.study import FrozenRound, Study
+from heldout_prereg.wording import count
 from heldout_reports import RoundStatus, status_table
 
 
 @dataclass(frozen=True)
 class StudyStatus:
-    """Rich prints it as the status table. `warnings` name hypothesis files that could not be read."""
+    """Where a study stands. Rich prints it as the status table.
+
+    Attributes:
+        rounds: A row for each round, by number. A round that merged branches both froze has one for each.
+        warnings: Hypothesis files that could not be read, and seeds that rest on an unusual key or root.
+    """
 
     rounds: tuple[RoundStatus, ...]
     warnings: tuple[str, ...]
@@ -28,70 +32,77 @@ class StudyStatus:
 
 
 def status(folder: StrPath = ".") -> StudyStatus:
-    """The rounds in the record, whether or not their files are still there, and the files not yet frozen."""
-    study = Path(folder)
-    if not study.is_dir():
-        raise InputError(f"{study}: not a folder; name the study's folder, which holds its hypothesis files")
-    record = Record(study)
-    sources, warnings = _hypothesis_files(study, {each.file for each in record.registrations})
-    rows = []
-    for number, registration in {each.number: each for each in record.registrations}.items():
-        source = _file_of(registration, sources)
+    """The rounds in the record, whether or not their files are still there, and the files not yet frozen.
+
+    Args:
+        folder: The study's folder.
+
+    Raises:
+        InputError: The folder holds no study.
+        IntegrityError: The record is damaged.
+
+    Example:
+        >>> [(row.number, row.state) for row in heldout.status("my-study").rounds]
+        [(1, 'sealed'), (2, 'not frozen')]
+    """
+    study = study_in(folder)
+    sources, faults = study.hypothesis_files()
+    rows, warnings = [], [str(fault) for fault in faults.values()]
+    for registration in study.unamended():
+        source = _file_of(study, registration, sources)
         sources = [other for other in sources if other is not source]
-        latest = judge_attempt(record.attempt(registration))
-        state = _progress(latest.attempt) + _drift(source, registration, record)
-        rows.append(
-            RoundStatus(number, registration.spec.title, source.path.name if source else None, state, latest)
-        )
+        latest = judge_attempt(study.attempt(registration))
+        state = _progress(latest.attempt) + _replications(study, registration)
+        state += _mismatch(study, source, latest.attempt)
+        name = source.path.name if source else None
+        rows.append(RoundStatus(registration.number, registration.spec.title, name, state, latest))
+        cautions = registration.beacon.cautions() if registration.beacon else []
+        warnings += [f"round {registration.number}: {caution}" for caution in cautions]
     for source in sources:
-        state = "its number is taken" if record.latest(source.round.round) else "not frozen"
+        state = "its number is taken" if study.registration_for(source) else "not frozen"
         rows.append(RoundStatus(source.round.round, source.round.title, source.path.name, state))
     if not rows and not warnings:
-        raise InputError(f"{study}: no hypothesis file and no record here; `heldout init DIR` starts a study")
+        raise InputError(
+            f"{folder}: no hypothesis file and no record here; `heldout init DIR` starts a study"
+        )
     return StudyStatus(tuple(sorted(rows, key=lambda row: row.number)), tuple(warnings))
 
 
-def _file_of(registration: Registration, sources: list[Source]) -> Source | None:
-    """Of the files with the round's number, the one with the frozen name, or else the frozen content."""
-    own = [source for source in sources if source.round.round == registration.number]
+def study_in(folder: StrPath) -> Study:
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder}: not a folder; name the study's folder, which holds its hypothesis files")
+    return Study(Path(folder))
+
+
+def _file_of(study: Study, registration: Registration, sources: list[Source]) -> Source | None:
+    """Of the files that are held against it, the one with the frozen name, or else the frozen content."""
+    own = [source for source in sources if study.registration_for(source) is registration]
     own.sort(key=lambda source: (source.path.name != registration.file, source.round != registration.spec))
     return own[0] if own else None
-
-
-def _hypothesis_files(study: Path, frozen_names: set[str]) -> tuple[list[Source], list[str]]:
-    sources, warnings = [], []
-    for path in sorted(study.iterdir()):
-        if path.is_file() and (path.name in frozen_names or _seems_a_hypothesis_file(path)):
-            try:
-                sources.append(read_source(path))
-            except InputError as error:
-                warnings.append(str(error))
-    return sources, warnings
-
-
-def _seems_a_hypothesis_file(path: Path) -> bool:
-    """A study may hold other YAML, such as the settings of its simulator."""
-    if path.suffix.lower() not in (".yaml", ".yml") or path.name.startswith("."):
-        return False
-    with path.open("rb") as file:
-        return b"hypotheses" in file.read(MAX_FILE_BYTES)
 
 
 def _progress(attempt: Attempt) -> str:
     if attempt.seal:
         return "sealed"
-    planned = len(attempt.plan)
-    return f"{planned - len(attempt.missing):,} of {planned:,} runs" if attempt.starts else "frozen"
+    if not attempt.starts:
+        return "frozen" if attempt.plan else "frozen, seeds not drawn"
+    done = len(attempt.plan) - len(attempt.missing)
+    if attempt.registration.spec.seeds.looks:
+        return f"{done:,} of {done + len(wanted(attempt)):,} runs to the next look"
+    return f"{done:,} of {len(attempt.plan):,} runs"
 
 
-def _drift(source: Source | None, registration: Registration, record: Record) -> str:
+def _replications(study: Study, registration: Registration) -> str:
+    judged = [judge_attempt(each) for each in FrozenRound(study, None, registration).replications()]
+    verdicts = [each.verdicts.verdict if each.verdicts else "not run" for each in judged]
+    return f", {count(len(verdicts), 'replication')} ({', '.join(verdicts)})" if verdicts else ""
+
+
+def _mismatch(study: Study, source: Source | None, attempt: Attempt) -> str:
+    registration = attempt.registration
     if source is None:
-        return ", no readable file"
+        has_sibling = len(study.unamended(registration.number)) > 1
+        return ", from a merged branch" if has_sibling else ", no readable file"
     if changed_fields(registration.spec, source.round):
         return ", file changed since"
-    if record.is_open(registration):
-        try:
-            frozen_pins(source, registration).check()
-        except IntegrityError:
-            return ", pinned file changed since"
-    return ""
+    return "" if attempt.seal or study.pins_match(registration) else ", pinned file changed since"

@@ -2,110 +2,298 @@
 
 import math
 import random
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from heldout._api.pending import stale_reports
 from heldout._api.rounds import OnProgress, StrPath, judge_attempt, runner_for
-from heldout_prereg.errors import InputError, IntegrityError
-from heldout_prereg.plan.runs import MemoryLog, Result
-from heldout_prereg.record.anchor import find_anchor
-from heldout_prereg.record.history import Anchor, Attempt
+from heldout._api.status import study_in
+from heldout_prereg.errors import HeldoutError, InputError, IntegrityError
+from heldout_prereg.plan.runs import MemoryLog, Result, Run
+from heldout_prereg.record.anchor import find_anchor, lost_freeze_warnings, lost_freezes
+from heldout_prereg.record.history import Anchor, Attempt, Draw
+from heldout_prereg.record.surroundings import SurroundingsWatch
 from heldout_prereg.spec.source import read_source
 from heldout_prereg.study import FrozenRound, Study
+from heldout_prereg.wording import count
+from heldout_reports import JudgedAttempt
 from heldout_validation.execution import execute
 from heldout_validation.judging import Verdict
+from heldout_validation.runners.traits import traits_of
 
 # Maths libraries differ in the last digit from machine to machine.
 _RERUN_TOLERANCE = 1e-9
 
+_Judged = Mapping[str, list[JudgedAttempt]]  # by id; the copy that counts comes first
+
+
+class RerunError(HeldoutError):
+    """A repeated run crashed. That says nothing against the record, but leaves its results unconfirmed."""
+
+    exit_code = 3
+
 
 @dataclass(frozen=True)
 class Verification:
-    """What `verify` found to be in order. Anything else is an IntegrityError."""
+    """What `verify` found to be in order. Anything else is an IntegrityError.
+
+    Attributes:
+        round: The round's number.
+        attempt: The current attempt's number.
+        digest: The hash of what was frozen.
+        ledger_lines: The lines in all ledgers of the study.
+        copied_pins: The pinned files whose copies were checked.
+        unchecked_pins: Those too large to have a copy, which a sealed round does not need.
+        seeds: The held-out seeds, over all scenarios. 0 until they are drawn.
+        runs: The planned runs.
+        finished_runs: Those with a final result. Looks may seal a round with fewer than planned.
+        repeated_runs: Those that were made again, and gave the same result.
+        verdict: The round's verdict. None before any run.
+        seal: The seal's hash. None while the round is unfinished.
+        anchor: What git's history shows.
+        draw: Where the seeds came from, unless the freeze drew them.
+        replications: Each one's draw and verdict, oldest first.
+        warnings: What is in order but weakens the verdict, such as files that changed after the freeze.
+    """
 
     round: int
     attempt: int
     digest: str
     ledger_lines: int
     copied_pins: int
-    unchecked_pins: tuple[str, ...]  # too large to have a copy, and not needed for a finished round
+    unchecked_pins: tuple[str, ...]
     seeds: int
     runs: int
     finished_runs: int
     repeated_runs: int
-    verdict: Verdict | None  # None before any run
+    verdict: Verdict | None
     seal: str | None
     anchor: Anchor
+    draw: Draw | None = None
+    replications: tuple[tuple[Draw, Verdict | None], ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def verify(
-    file: StrPath, *, rerun: int = 0, jobs: int | None = None, on_progress: OnProgress = None
+    file: StrPath,
+    *,
+    rerun: int = 0,
+    reports: bool = False,
+    jobs: int | None = None,
+    on_progress: OnProgress = None,
 ) -> Verification:
-    """Recompute the whole study's chain, digests, pins, seeds and verdicts, and hold the file against them.
+    """Recompute the whole study's chains, digests, pins, seeds and verdicts, and hold the file against them.
 
-    `rerun` repeats that many runs of this round, picked at random, and compares their results.
     Nothing is written, and without `rerun` none of the study's code is run.
+
+    Args:
+        file: The hypothesis file. `verify_study` takes a folder.
+        rerun: How many runs of this round to repeat, picked at random, and compare with the record.
+        reports: Whether the round's report files must also say what the record says.
+        jobs, on_progress: As for `run`.
+
+    Raises:
+        InputError: The round is not frozen, or its runs cannot be repeated.
+        IntegrityError: Something differs from what was frozen or recorded.
+        RerunError: A repeated run crashed, and no other one differed.
+
+    Example:
+        >>> heldout.verify("my-study/round1.yaml", rerun=2).repeated_runs
+        2
     """
-    if rerun < 0:
-        raise InputError(f"the number of runs to repeat cannot be negative: {rerun}")
+    _check_count(rerun)
     source = read_source(file)
     study = Study(source.folder)
     frozen = study.frozen_round(source)
-    registration = frozen.registration
+    judged = _judge_everything(study)
+    if reports:
+        _check_reports(frozen)
+    return _verified(frozen, judged, rerun, jobs, on_progress)
+
+
+def verify_study(
+    folder: StrPath = ".",
+    *,
+    rerun: int = 0,
+    reports: bool = False,
+    jobs: int | None = None,
+    on_progress: OnProgress = None,
+) -> tuple[Verification, ...]:
+    """Do as `verify` does for every frozen round of a study. Files that are not frozen yet are left alone.
+
+    Args:
+        folder: The study's folder.
+        rerun: How many runs to repeat of each round. A round that cannot be rerun here gets a warning.
+        reports, jobs, on_progress: As for `verify`.
+
+    Raises:
+        InputError: No round is frozen, or the file of a frozen one cannot be read.
+        IntegrityError, RerunError: As for `verify`.
+
+    Example:
+        >>> [(found.round, found.verdict) for found in heldout.verify_study("my-study", reports=True)]
+        [(1, 'FAIL'), (2, 'PASS')]
+    """
+    _check_count(rerun)
+    study = study_in(folder)
+    if not study.registrations:
+        lost = "".join(f" {warning}" for warning in lost_freeze_warnings(lost_freezes(study.folder)))
+        raise InputError(f"{folder}: no round is frozen here, so there is nothing to verify.{lost}")
+    judged = _judge_everything(study)
+    sources, faults = study.hypothesis_files()
+    frozen_names = {registration.file for registration in study.unamended()}
+    for name in frozen_names & faults.keys():
+        raise faults[name]
+    for source in sources:
+        # Other files may be drafts of the next round that still have this one's number.
+        registration = study.registration_for(source)
+        if registration and not any(
+            each.path.name == registration.file for each in sources if each is not source
+        ):
+            study.frozen_round(source)
+    found = []
+    for frozen in study.frozen_rounds():
+        if reports:
+            _check_reports(frozen)
+        obstacle = _obstacle_to_rerun(frozen, judged[frozen.registration.id][0].attempt) if rerun else None
+        warnings = [f"Nothing was repeated: {obstacle}."] if obstacle else []
+        if frozen.matching_source is None:
+            warnings.append(f"No hypothesis file says what was frozen from {frozen.file_name}.")
+        found.append(_verified(frozen, judged, 0 if obstacle else rerun, jobs, on_progress, warnings))
+    return tuple(found)
+
+
+def difference(recorded: Result, repeated: Result, compared: Collection[str] | None = None) -> str | None:
+    """How a repeat differs from the record in the metrics `compared`, as the end of a sentence on the run."""
+    if repeated.status != recorded.status:
+        return f"is {recorded.status} in the record, but now gives: {repeated.error or repeated.status}"
+    for name, was in recorded.metrics.items():
+        now = repeated.metrics.get(name)
+        is_close = was is not None and now is not None and math.isclose(was, now, rel_tol=_RERUN_TOLERANCE)
+        if (compared is None or name in compared) and was != now and not is_close:
+            return f"has {name} = {was} in the record, but now gives {now}"
+    return None
+
+
+def _check_count(rerun: int) -> None:
+    if rerun < 0:
+        raise InputError(f"the number of runs to repeat cannot be negative: {rerun}")
+
+
+def _judge_everything(study: Study) -> _Judged:
     study.pilots()
-    for other in study.registrations:
-        if other is not registration:
-            judge_attempt(study.attempt(other))
-    current = judge_attempt(attempt := frozen.attempt())
+    judged: dict[str, list[JudgedAttempt]] = {}
+    for attempt in study.everything_run():
+        judged.setdefault(attempt.id, []).append(judge_attempt(attempt))
+    return judged
+
+
+def _check_reports(frozen: FrozenRound) -> None:
+    if stale := stale_reports(frozen):
+        raise IntegrityError(" ".join(stale))
+
+
+def _verified(
+    frozen: FrozenRound,
+    judged: _Judged,
+    rerun: int,
+    jobs: int | None,
+    on_progress: OnProgress,
+    warnings: Collection[str] = (),
+) -> Verification:
+    current = judged[frozen.registration.id][0]
+    attempt, registration = current.attempt, current.attempt.registration
     if attempt.seal is None:
         frozen.pins.check()
-    repeated = _repeat(frozen, attempt, rerun, jobs, on_progress) if rerun else 0
+    repeated, uncompared = _repeat(frozen, attempt, rerun, jobs, on_progress) if rerun else (0, [])
     only_hashed = tuple(pin.path for pin in registration.pins if not pin.copied)
+    replications = [
+        each for id, copies in judged.items() if id.startswith(f"{attempt.id}/") for each in copies
+    ]
     return Verification(
         round=registration.number,
         attempt=registration.attempt,
         digest=registration.digest,
-        ledger_lines=len(study.record.ledger.entries),
+        ledger_lines=frozen.study.record.line_count,
         copied_pins=len(registration.pins) - len(only_hashed),
         unchecked_pins=only_hashed if attempt.seal and not rerun else (),
         seeds=sum(map(len, registration.seeds.values())),
         runs=len(attempt.plan),
         finished_runs=len(attempt.plan) - len(attempt.missing),
         repeated_runs=repeated,
-        verdict=current.verdicts.verdict if current.verdicts else None,
+        verdict=_verdict(current),
         seal=attempt.seal.hash if attempt.seal else None,
         anchor=find_anchor(frozen.folder, attempt),
+        draw=attempt.draw,
+        replications=tuple((each.attempt.draw, _verdict(each)) for each in replications if each.attempt.draw),
+        warnings=(*warnings, *uncompared, *_warnings(frozen, judged)),
     )
 
 
-def _repeat(
-    frozen: FrozenRound, attempt: Attempt, count: int, jobs: int | None, on_progress: OnProgress
-) -> int:
-    source, (runner, _) = frozen.source, runner_for(frozen)
-    if not runner.traits.witnessed:
-        raise source.error(("runner",), "these runs were made elsewhere, so heldout cannot repeat them")
-    missing = set(attempt.missing)
-    finished = [run for run in attempt.plan if run not in missing]
-    if not finished:
-        raise InputError(f"{source.path}: no run has a result yet, so there is nothing to repeat")
-    # At random, so that whoever wrote the record could not know which results would be tested.
-    runs, log = random.SystemRandom().sample(finished, min(count, len(finished))), MemoryLog()
-    execute(runner, runs, log, jobs=jobs, on_progress=on_progress)
-    for run in runs:
-        if differs := difference(attempt.results[run.run_id], log.results[run.run_id]):
-            raise IntegrityError(
-                f"run {run.run_id} (scenario {run.scenario}, arm {run.arm}, seed {run.seed}) {differs}"
-            )
-    return len(runs)
+def _verdict(judged: JudgedAttempt) -> Verdict | None:
+    return judged.verdicts.verdict if judged.verdicts else None
 
 
-def difference(recorded: Result, repeated: Result) -> str | None:
-    """How a repeat differs from the record, as the end of a sentence about the run."""
-    if repeated.status != recorded.status:
-        return f"is {recorded.status} in the record, but now gives: {repeated.error or repeated.status}"
-    for name, was in recorded.metrics.items():
-        now = repeated.metrics.get(name)
-        if was != now and (
-            was is None or now is None or not math.isclose(was, now, rel_tol=_RERUN_TOLERANCE)
-        ):
-            return f"has {name} = {was} in the record, but now gives {now}"
+def _warnings(frozen: FrozenRound, judged: _Judged) -> list[str]:
+    registration = frozen.registration
+    current, *copies = judged[registration.id]
+    found = current.attempt.drift.warnings() + lost_freeze_warnings(frozen.lost_freezes())
+    found += registration.beacon.cautions() if registration.beacon else []
+    if kills := len(current.attempt.kills):
+        going_on = "" if current.attempt.seal else ", or is still under way"
+        found.append(f"`run` was killed {count(kills, 'time')}{going_on}.")
+    for sibling in frozen.study.unamended(registration.number):
+        if sibling.id != registration.id:
+            verdict = _verdict(judged[sibling.id][0]) or "not run"
+            found.append(f"A merged branch also froze this round, as {sibling.id} ({verdict}).")
+    return found + [
+        f"A merged branch also ran this attempt ({_verdict(each)})." for each in copies if each.verdicts
+    ]
+
+
+def _obstacle_to_rerun(frozen: FrozenRound, attempt: Attempt) -> str | None:
+    if not traits_of(frozen.registration.spec).witnessed:
+        return "these runs were made elsewhere"
+    if not _finished(attempt):
+        return "no run has a result yet"
+    if frozen.matching_source is None or not frozen.study.pins_match(frozen.registration):
+        return "the working files have moved on since this round"
     return None
+
+
+def _finished(attempt: Attempt) -> list[Run]:
+    missing = set(attempt.missing)
+    return [run for run in attempt.plan if run not in missing]
+
+
+def _repeat(
+    frozen: FrozenRound, attempt: Attempt, number: int, jobs: int | None, on_progress: OnProgress
+) -> tuple[int, list[str]]:
+    """Returns how many runs were repeated, and a warning if a judged metric could not be compared."""
+    runner, watch = runner_for(frozen)
+    if obstacle := _obstacle_to_rerun(frozen, attempt):
+        raise InputError(f"{frozen.source.path}: {obstacle}, so heldout cannot repeat any")
+    # At random, so that whoever wrote the record could not know which results would be tested.
+    finished = _finished(attempt)
+    runs, log = random.SystemRandom().sample(finished, min(number, len(finished))), MemoryLog()
+    execute(runner, runs, log, jobs=jobs, watch=watch, on_progress=on_progress)
+    crashed = []
+    for run in runs:
+        name = f"run {run.run_id} (scenario {run.scenario}, arm {run.arm}, seed {run.seed})"
+        if not (repeated := log.results[run.run_id]).final:
+            crashed.append(f"{name} failed: {repeated.error}")
+        elif differs := difference(attempt.results[run.run_id], repeated, runner.compared):
+            raise IntegrityError(" ".join([f"{name} {differs}.", *_changed_now(frozen)]))
+    if crashed:
+        raise RerunError(
+            f"the record is in order, but {len(crashed):,} of {count(len(runs), 'repeated run')} gave no "
+            f"result to compare with it; {crashed[0]}"
+        )
+    skipped = [name for name in attempt.registration.spec.metrics if name not in runner.compared]
+    return len(runs), [f"Not repeatable, and so not compared: {', '.join(skipped)}."] if skipped else []
+
+
+def _changed_now(frozen: FrozenRound) -> list[str]:
+    """An innocent cause for a repeat that differs."""
+    surroundings = frozen.study.state(frozen.registration).surroundings
+    return SurroundingsWatch(surroundings, frozen.pins).drift().warnings() if surroundings else []

@@ -1,25 +1,32 @@
-"""A study and its frozen rounds. Commands reach the record through these, which hold only checked state."""
+"""A study and its frozen rounds. Commands reach the record through these, which hold only checked state.
+
+A round is known by its number within its study. The file's name is only a hint, so a renamed file still
+matches, and a copy under another name gets no seeds of its own.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from heldout_prereg.plan.runs import Result, Run, result_entry
-from heldout_prereg.record import ledger, matching
+from heldout_prereg.errors import AMEND_ADVICE, InputError, IntegrityError
+from heldout_prereg.files import MAX_FILE_BYTES
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.plan.seeds import normal_phrase
 from heldout_prereg.record.anchor import LostFreeze, lost_freezes
-from heldout_prereg.record.diff import changes_since, resolved_parameters
-from heldout_prereg.record.formats import PilotFile
+from heldout_prereg.record.attempts import AttemptState, read_states, with_seeds
+from heldout_prereg.record.diff import changed_fields, changes_since, summary
 from heldout_prereg.record.history import Attempt, Change, Pilot, Registration
 from heldout_prereg.record.pins import PinSet
-from heldout_prereg.record.reader import Record
+from heldout_prereg.record.reader import Freeze, Record
+from heldout_prereg.record.stored import pilot_view, read_pilot
 from heldout_prereg.record.writer import RecordWriter, locked
 from heldout_prereg.spec.schema import Round
-from heldout_prereg.spec.source import Source
+from heldout_prereg.spec.source import Source, read_source
 
 
 class Study:
-    """A folder of hypothesis files, with their record. Opening it checks every registration."""
+    """A folder of hypothesis files, with their record. Opening it checks every ledger and registration."""
 
     def __init__(self, folder: Path, record: Record | None = None) -> None:
         self.folder = folder
@@ -39,96 +46,255 @@ class Study:
         return self.record
 
     @property
-    def registrations(self) -> Sequence[Registration]:
-        return self.record.registrations
+    def registrations(self) -> list[Registration]:
+        """Every attempt of every round, oldest first."""
+        return [freeze.registration for freeze in self.record.freezes.values()]
 
     def attempt(self, registration: Registration) -> Attempt:
-        return self.record.attempt(registration)
+        return self.state(registration).view()
+
+    def state(self, registration: Registration, id: str | None = None) -> AttemptState:
+        """What results are added to: the attempt, or that replication of it."""
+        freeze = self.record.freezes[registration.id]
+        return read_states(self.record, freeze, self.record.chains[id or registration.id])[0]
+
+    def everything_run(self) -> Iterator[Attempt]:
+        """Every attempt and replication, once for each copy of the study that went on with it."""
+        for freeze in self.record.freezes.values():
+            for chain in (freeze.chain, *freeze.replications):
+                yield from (state.view() for state in read_states(self.record, freeze, chain))
+
+    def pilots(self, number: int | None = None) -> list[Pilot]:
+        """The pilots of one round, or of all, oldest first."""
+        entries = [entry for entry in self.record.pilots if number in (None, entry.round)]
+        return [pilot_view(read_pilot(self.record.folder / entry.id, entry.sha256)) for entry in entries]
+
+    def add_pilot(self, spec: Round, code: str, runs: Sequence[Run], results: Mapping[str, Result]) -> None:
+        self.writer.add_pilot(spec, code, runs, results)
+
+    def pins_of(self, registration: Registration) -> PinSet:
+        return PinSet(self.folder, registration.pin_roots, registration.pin_hashes)
+
+    def pins_match(self, registration: Registration) -> bool:
+        try:
+            self.pins_of(registration).check()
+        except IntegrityError:
+            return False
+        return True
+
+    def unamended(self, number: int | None = None) -> list[Registration]:
+        """The attempts that no other replaces: one per round, unless merged branches both froze it.
+
+        Of a round's, the one that counts where nothing else tells them apart comes first.
+        """
+        amended = {registration.amends for registration in self.registrations}
+        freezes = [
+            freeze
+            for id, freeze in self.record.freezes.items()
+            if id not in amended and number in (None, freeze.line.round)
+        ]
+        freezes.sort(key=lambda freeze: (freeze.line.round, freeze.chain.course.rank()))
+        return [freeze.registration for freeze in freezes]
 
     def registration_for(self, source: Source) -> Registration | None:
         """The freeze that the file is held against, whether or not the two still agree."""
-        return self.record.latest(source.round.round)
+        candidates = self.unamended(source.round.round)
+        if len(candidates) < 2:
+            return next(iter(candidates), None)
+
+        def distance(registration: Registration) -> tuple[bool, bool, int, bool]:
+            changed = len(changed_fields(registration.spec, source.round))
+            is_of_another_file = changed > 0 and registration.file != source.path.name
+            return changed > 0, is_of_another_file, changed, not self.pins_match(registration)
+
+        return min(candidates, key=distance)
 
     def frozen_round(self, source: Source) -> "FrozenRound":
         """The file's round, provided that it is frozen and that the file still says the same."""
-        return FrozenRound(self, source, matching.registration_of(source, self.record))
+        registration = self.registration_for(source)
+        if registration is None:
+            for other in self.registrations:
+                if other.file == source.path.name and len(changed_fields(other.spec, source.round)) == 1:
+                    cause = f"this file was frozen as round {other.number}; only its number has changed"
+                    raise IntegrityError(source.locate(("round",), cause))
+            raise InputError(
+                f"{source.path}: round {source.round.round} is not frozen, so it has no held-out seeds yet; "
+                "run `heldout freeze` first"
+            )
+        if changed := changed_fields(registration.spec, source.round):
+            _check_number_is_own(source, registration)
+            where = f"{source.path}:{source.line_of(changed[0][0])}"
+            listed = summary(change for _, change in changed)
+            raise IntegrityError(f"{where}: differs from what was frozen: {listed}; {AMEND_ADVICE}")
+        return FrozenRound(self, source, registration)
+
+    def frozen_rounds(self) -> list["FrozenRound"]:
+        """The current attempt of every round, whether or not a file still matches it."""
+        sources = self.hypothesis_files()[0]
+        rounds: dict[int, list[FrozenRound]] = {}
+        for registration in self.unamended():
+            own = [each for each in sources if self.registration_for(each) is registration]
+            matching = [each for each in own if not changed_fields(registration.spec, each.round)]
+            source = min(matching, key=lambda each: each.path.name != registration.file, default=None)
+            rounds.setdefault(registration.number, []).append(FrozenRound(self, source, registration))
+        return [min(each, key=lambda frozen: frozen.matching_source is None) for each in rounds.values()]
+
+    def hypothesis_files(self) -> tuple[list[Source], dict[str, InputError]]:
+        """Those that can be read, and the faults of the others by name."""
+        frozen_names = {registration.file for registration in self.registrations}
+        sources, faults = [], {}
+        for path in sorted(self.folder.iterdir()):
+            if path.is_file() and (path.name in frozen_names or _seems_a_hypothesis_file(path)):
+                try:
+                    sources.append(read_source(path))
+                except InputError as error:
+                    faults[path.name] = error
+        return sources, faults
 
     def changes(self, source: Source, pins: Mapping[str, str]) -> tuple[Change, ...]:
-        """How the file and the hashes of its pinned files differ from their freeze, if there is one."""
+        """What `run` would refuse in the file and its pinned files, whose hashes are now `pins`."""
         if (old := self.registration_for(source)) is None:
             return ()
-        return changes_since(old, source.round, pins, old.model_version, old.rules_version)
+        return changes_since(old, source.round, old.pin_hashes if self.pins_match(old) else pins)
 
     def check_design_seeds(self, source: Source) -> None:
-        matching.check_design_seeds(source, self.record)
+        """Refuse design seeds that would give a look at held-out runs before they are on record."""
+        design, amended = set(source.round.seeds.design), {each.amends for each in self.registrations}
+        for id, freeze in self.record.freezes.items():
+            for chain in freeze.replications if id in amended else (freeze.chain, *freeze.replications):
+                if chain.course.seal or not (design and (chain.course.draw or freeze.registration.seeds)):
+                    continue
+                for seeds in with_seeds(freeze.registration, chain, chain.course).seeds.values():
+                    if shared := design.intersection(seeds):
+                        what = "round" if chain is freeze.chain else "replication of round"
+                        cause = (
+                            f"seed {min(shared)} is held out for the unfinished {what} {freeze.line.round}"
+                        )
+                        raise source.error(("seeds", "design"), cause)
 
     def check_may_try(self, source: Source) -> None:
         """Refuse a file that would peek at held-out seeds, or that has another file's number."""
         self.check_design_seeds(source)
-        if (frozen := self.registration_for(source)) and frozen.spec != source.round:
-            matching.check_number_is_own(source, frozen)
-
-    def pilots(self, number: int | None = None) -> list[Pilot]:
-        """The pilots of one round, or of all, oldest first."""
-        entries = self.record.ledger.of_type(ledger.Pilot, number)
-        return [_pilot(PilotFile.model_validate(self.record.pilot(entry))) for entry in entries]
-
-    def add_pilot(self, spec: Round, code: str, runs: Sequence[Run], results: Mapping[str, Result]) -> None:
-        content = {
-            "code": code,
-            "parameters": resolved_parameters(spec),
-            "results": [result_entry(run, results[run.run_id]) for run in runs],
-        }
-        self.writer.add_pilot(spec.round, spec.seeds.design, content)
+        if (frozen := self.registration_for(source)) and changed_fields(frozen.spec, source.round):
+            _check_number_is_own(source, frozen)
 
 
 @dataclass(frozen=True)
 class FrozenRound:
-    """A hypothesis file together with the freeze that it matches."""
+    """A round's current attempt, and the hypothesis file that matches it if there is one."""
 
     study: Study
-    source: Source
+    matching_source: Source | None
     registration: Registration
+
+    @property
+    def source(self) -> Source:
+        if self.matching_source is None:
+            raise InputError(f"{self.study.folder}: no file says what round {self.registration.number} froze")
+        return self.matching_source
+
+    @property
+    def file_name(self) -> str:
+        return self.matching_source.path.name if self.matching_source else self.registration.file
 
     @property
     def folder(self) -> Path:
         """The attempt's folder in the record."""
-        return self.study.record.folder_of(self.registration)
+        return self._freeze.chain.folder
 
     @property
     def pins(self) -> PinSet:
-        return matching.frozen_pins(self.source, self.registration)
+        return self.study.pins_of(self.registration)
 
     def attempt(self) -> Attempt:
         return self.study.attempt(self.registration)
 
     def other_attempts(self) -> list[Attempt]:
-        """The round's other freezes, oldest first."""
-        attempts = self.study.record.attempts_of(self.registration.number)
-        return [self.study.attempt(each) for each in attempts if each is not self.registration]
-
-    def earlier_rounds(self) -> list[Attempt]:
-        """Every attempt of the rounds that this one's report must own up to."""
-        return [self.study.attempt(each) for each in self.study.record.rounds_before(self.registration)]
+        """The round's other freezes, oldest first: those it amended, and those of merged branches."""
+        others = [each for each in self.study.registrations if each.id != self.registration.id]
+        return [self.study.attempt(each) for each in others if each.number == self.registration.number]
 
     def other_copies(self) -> list[Attempt]:
-        return []  # format 1 has none
+        """This same attempt, as merged branches ran it or drew other seeds for it."""
+        if len(self._freeze.chain.courses) == 1:
+            return []
+        own, *others = read_states(self.study.record, self._freeze, self._freeze.chain)
+        return [each.view() for each in others if each.log.starts or each.log.plan != own.log.plan]
 
     def replications(self) -> list[Attempt]:
-        return []  # format 1 has none
+        """Oldest first. One that two merged branches both went on with appears for each."""
+        record, freeze = self.study.record, self._freeze
+        return [state.view() for chain in freeze.replications for state in read_states(record, freeze, chain)]
+
+    def replication_id(self, phrase: str) -> str | None:
+        """The replication that has this phrase."""
+        chains = [
+            chain
+            for chain in self._freeze.replications
+            if chain.course.draw and chain.course.draw.phrase == normal_phrase(phrase)
+        ]
+        return min(chains, key=lambda chain: chain.course.rank()).id if chains else None
+
+    def target_id(self, phrase: str | None = None) -> str:
+        """What `plan` and `import` are about: the replication of that phrase, else whatever is unfinished."""
+        if phrase is not None:
+            if found := self.replication_id(phrase):
+                return found
+            cause = "has no replication with this phrase; `heldout replicate` begins one"
+            raise InputError(f"round {self.registration.number} {cause}")
+        unfinished = [chain.id for chain in self._freeze.replications if not chain.course.seal]
+        if len(unfinished) > 1:
+            cause = "has several unfinished replications; name one with --phrase"
+            raise InputError(f"round {self.registration.number} {cause}")
+        return unfinished[0] if unfinished else self.registration.id
+
+    def target(self, phrase: str | None = None) -> Attempt:
+        return self.study.state(self.registration, self.target_id(phrase)).view()
+
+    def earlier_rounds(self) -> list[Attempt]:
+        """Every attempt of the rounds that this one's report must own up to.
+
+        A round's number is the author's choice, so a round counts too unless it began after this one's seal.
+        """
+        number, seal = self.registration.number, self._freeze.chain.course.seal
+        owned = {
+            freeze.line.round
+            for freeze in self.study.record.freezes.values()
+            if freeze.line.round < number or not (seal and seal.hash in freeze.saw)
+        }
+        return [
+            self.study.attempt(each) for each in self.study.registrations if each.number in owned - {number}
+        ]
+
+    def pilots(self) -> list[Pilot]:
+        return self.study.pilots(self.registration.number)
 
     def lost_freezes(self) -> tuple[LostFreeze, ...]:
         return lost_freezes(self.study.folder)
 
     @property
-    def file_name(self) -> str:
-        return self.source.path.name
-
-    def pilots(self) -> list[Pilot]:
-        return self.study.pilots(self.registration.number)
+    def _freeze(self) -> Freeze:
+        return self.study.record.freezes[self.registration.id]
 
 
-def _pilot(stored: PilotFile) -> Pilot:
-    runs = tuple(Run(row.run_id, row.scenario, row.arm, row.seed) for row in stored.results)
-    results = {row.run_id: Result(row.run_id, row.status, row.metrics, row.error) for row in stored.results}
-    return Pilot(stored.code, stored.parameters, runs, results)
+def _check_number_is_own(source: Source, registration: Registration) -> None:
+    """Refuse a second file with the number of a frozen round, such as a copy made for the next round."""
+    frozen_file = source.folder / registration.file
+    try:
+        taken = (
+            not frozen_file.samefile(source.path)
+            and read_source(frozen_file).round.round == source.round.round
+        )
+    except (OSError, InputError):
+        return  # the frozen file was renamed, or has become something else
+    if taken:
+        cause = f"this round is already frozen from {registration.file}; give this file a number of its own"
+        raise source.error(("round",), cause)
+
+
+def _seems_a_hypothesis_file(path: Path) -> bool:
+    """A study may hold other YAML, such as the settings of its simulator."""
+    if path.suffix.lower() not in (".yaml", ".yml") or path.name.startswith("."):
+        return False
+    with path.open("rb") as file:
+        return b"hypotheses" in file.read(MAX_FILE_BYTES)

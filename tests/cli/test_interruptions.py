@@ -1,15 +1,17 @@
 """Runs that are really killed, starved of disk or edited under way lose nothing and gain nothing."""
 
 import errno
+import fcntl
 import os
 import resource
 import signal
+import time
 
 import pytest
 
 import heldout
-from heldout_prereg.record.ledger import Ledger
-from heldout_prereg.record.reader import Record
+from heldout_prereg.record import writer
+from heldout_prereg.study import Study
 from support.record_checker import check_record
 from support.studies import HYPOTHESIS, MODEL, RUNS, cli, read_lines, spawn
 
@@ -42,6 +44,39 @@ def test_a_killed_run_goes_on_where_it_stopped(frozen, tmp_path, sent, code):
     frozen("run", expect=0)
     assert check_record(frozen.folder)[0] == expected
     assert len(frozen.calls()) == RUNS + 1
+    told = frozen("verify", expect=0).err, frozen.markdown_report()
+    assert [("killed" in text) for text in told] == [sent == signal.SIGKILL] * 2
+
+
+def test_results_from_before_a_kill_cannot_be_removed(frozen, tmp_path):
+    with frozen.run_held_at(6) as process:
+        deadline = time.monotonic() + 60
+        while read_lines(frozen.ledger)[-1].get("lines", 0) < 10:  # with no further result to prompt it
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate(timeout=60)
+    frozen.results.write_bytes(b"".join(frozen.results.read_bytes().splitlines(keepends=True)[:9]))
+    assert all("lines are missing" in frozen(command, expect=4).err for command in ("verify", "run"))
+
+
+def test_a_result_log_cannot_vanish_even_in_the_first_seconds(unfinished):
+    unfinished.undo_stop()
+    unfinished.results.unlink()
+    assert "lines are missing" in unfinished("run", expect=4).err
+
+
+def test_without_flock_a_stale_lock_says_how_to_recover(study, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    study("freeze", expect=0)
+    with Study.locked(study.folder):
+        refusal = study("run", expect=2).err
+        marker = study.folder / "record/.lock-held"
+        assert f"process {os.getpid()} on " in refusal and f"rm -r {marker}" in refusal and marker.exists()
+    study("freeze", expect=0)
 
 
 def test_a_second_writer_is_told_and_readers_are_not_held_up(frozen):
@@ -57,10 +92,9 @@ def test_a_second_writer_is_told_and_readers_are_not_held_up(frozen):
 @pytest.mark.parametrize(("state", "read"), [("frozen", 0), ("unfinished", RUNS - 1)])
 def test_a_run_that_begins_behind_a_readers_back_is_not_taken_for_tampering(request, state, read):
     study = request.getfixturevalue(state)
-    reader = Record(study.folder)
-    assert len(reader.attempt(reader.latest(1)).missing) == RUNS - read
+    reader = Study(study.folder)
     study("run", expect=0)
-    assert not reader.attempt(reader.latest(1)).missing
+    assert len(reader.attempt(reader.registrations[0]).results) == read + (state == "unfinished")
 
 
 @pytest.mark.parametrize("then", ["amend", "next round", "seal of another round"])
@@ -71,7 +105,7 @@ def test_the_results_of_a_killed_run_cannot_be_cut_once_the_study_has_moved_on(f
         cli("freeze", second)
     frozen.trigger("crash", 3)
     frozen("run", expect=3)
-    frozen.forge_ledger(lambda entries: entries.pop())  # as if it had been killed
+    frozen.undo_stop()
     if then == "amend":
         frozen.edit("2%", "1%")
         frozen("freeze", "--amend", "Too strict", expect=0)
@@ -79,7 +113,7 @@ def test_the_results_of_a_killed_run_cannot_be_cut_once_the_study_has_moved_on(f
         assert cli("freeze" if then == "next round" else "run", second).code == 0
     assert len(check_record(frozen.folder)[0][1, 1]) == RUNS - 1
     frozen("verify", expect=0)
-    frozen.results.unlink()
+    frozen.results.write_bytes(b"".join(frozen.results.read_bytes().splitlines(keepends=True)[:-1]))
     assert "lines are missing" in frozen("verify", expect=4).err
 
 
@@ -158,8 +192,8 @@ def test_an_interrupted_freeze_is_no_attempt(study, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Ledger, "append", full)
+        patch.setattr(writer, "rename", full)
         study("freeze", expect=2)
-    assert study.registration.exists() and "not frozen" in study("run", expect=2).err
+    assert "not frozen" in study("run", expect=2).err
     study("freeze", expect=0)
     assert list(check_record(study.folder)[0]) == [(1, 1)]

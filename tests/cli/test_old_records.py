@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 import heldout
-from heldout_validation.runners import engine
+from heldout._api import rounds
+from heldout_validation.judging import RULES_VERSION, judge
 from support.record_checker import check_record
-from support.studies import cli, replace_in
+from support.studies import cli, read_lines, replace_in
 
 SEALS = {
     (1, 1): "26b9248cfc9ea3718d119960f826357250cde1914e7cb09e752a8ec538c50492",
@@ -47,15 +48,56 @@ def test_its_unchanged_file_is_still_the_frozen_one_and_it_can_be_amended(old):
     assert (1, 3) in check_record(old)[0]
 
 
-def test_only_running_needs_the_frozen_model_version(old, monkeypatch):
-    monkeypatch.setattr(engine, "MODEL_VERSION", 999)
+def test_a_newer_release_is_no_change_to_it(old):
     file = old / "round2.yaml"
-    assert [cli(*command).code for command in (["verify", file], ["report", file], ["status", old])] == [
-        0,
-        0,
-        0,
-    ]
-    for command in (["run", file], ["verify", file, "--rerun", "1"]):
-        ended = cli(*command)
-        assert ended.code == 4 and "has version 999; running it needs heldout 0.1.0" in ended.err
-    assert "model version changed" in cli("freeze", file, "--amend", "A newer model.").out
+    before = {path: path.read_bytes() for path in old.glob("record/**/*.json*")}
+    assert not heldout.freeze(file).is_new and not any(
+        "differs" in each for each in heldout.check(file).warnings
+    )
+    assert cli("run", file).code == 1 and heldout.verify(file, rerun=2, jobs=1).repeated_runs == 2
+    assert {path: path.read_bytes() for path in old.glob("record/**/*.json*")} == before
+    assert heldout.freeze(file, amend="The newer rules.").changes[-1].endswith("rules changed from 1 to 2")
+
+
+def test_it_is_judged_by_its_own_rules(old, monkeypatch):
+    versions = []
+    monkeypatch.setattr(rounds, "judge", lambda *given: versions.append(given[-1]) or judge(*given))
+    assert len(heldout.verify_study(old)) == 3 and set(versions) == {1} and RULES_VERSION > 1
+
+
+def test_an_unfinished_round_is_finished_and_replicated_with_nothing_rewritten(old):
+    # Cut back to where release 0.1.0 would have left it, had it been killed in round 3.
+    ledger, results = old / "record/ledger.jsonl", old / "record/round3/attempt1/results.jsonl"
+    expected = check_record(old)[0]
+    kept = {
+        ledger: ledger.read_bytes().splitlines(keepends=True)[:-2],
+        results: results.read_bytes().splitlines(True)[:3],
+    }
+    for path, lines in kept.items():
+        path.write_bytes(b"".join(lines))
+    assert cli("run", old / "round3.yaml", "--jobs", "1").code == 1
+    assert all(path.read_bytes().startswith(b"".join(lines)) for path, lines in kept.items())
+    assert check_record(old)[0] == expected and len(read_lines(ledger)) == len(kept[ledger]) + 1
+    assert heldout.replicate(old / "round1.yaml", phrase="words", by="A reader", jobs=1).seal
+    assert heldout.verify(old / "round1.yaml").seal == SEALS[1, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("ledger.jsonl", lambda lines: lines.pop(1), "ledger.jsonl:2"),
+        ("ledger.jsonl", lambda lines: lines.insert(1, lines.pop(2)), "ledger.jsonl:2"),
+        ("ledger.jsonl", lambda lines: lines.clear(), "no line for the freeze"),
+        ("round1/attempt1/results.jsonl", lambda lines: lines.pop(), "lines are missing"),
+        ("round1/attempt2/registration.json", lambda lines: lines.pop(1), "registration.json was edited"),
+        ("round1/pilot1.json", lambda lines: lines.pop(1), "pilot1.json was edited"),
+    ],
+)
+def test_tampering_with_it_is_found(old, name, change, message):
+    path = old / "record" / name
+    change(lines := path.read_bytes().splitlines(keepends=True))
+    path.write_bytes(b"".join(lines))
+    ended = cli("verify", old)
+    assert ended.code == 4 and message in ended.err
+    with pytest.raises(AssertionError):
+        check_record(old)

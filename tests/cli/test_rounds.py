@@ -147,7 +147,7 @@ def test_an_amendment_is_a_new_attempt_and_the_failure_stays(study):
 
 
 def test_a_copy_under_another_name_gets_no_seeds_of_its_own(finished):
-    copy, ledger = finished.folder / "again.yaml", finished.ledger.read_bytes()
+    copy = finished.folder / "again.yaml"
     shutil.copy(finished.file, copy)
     assert "Already frozen" in cli("freeze", copy).out
     replace_in(copy, "2%", "1%")
@@ -159,7 +159,7 @@ def test_a_copy_under_another_name_gets_no_seeds_of_its_own(finished):
         )
     assert "its number is taken" in cli("status", finished.folder).out
     finished.file.unlink()
-    assert cli("freeze", copy).code == 4 and finished.ledger.read_bytes() == ledger
+    assert cli("freeze", copy).code == 4 and len(check_record(finished.folder)[0]) == 1
 
 
 def test_a_lower_number_does_not_hide_a_failed_round(study):
@@ -208,7 +208,11 @@ def test_status_lists_every_round(finished):
 
 def test_a_pilot_gives_no_verdict_and_freeze_holds_it_against_the_final_criteria(study):
     ended = study("pilot", expect=0)
-    assert "PASS" not in ended.out and set(study.calls()) == {1, 2, 3} and study.events() == ["pilot"]
+    assert (
+        "PASS" not in ended.out
+        and set(study.calls()) == {1, 2, 3}
+        and len(list(study.folder.rglob("pilot1-*"))) == 1
+    )
     assert not study.copy(study.folder.with_name("modest"))("freeze", expect=0).err
     study.edit("2%", "10.5%")
     assert "warning: H1" in study("freeze", expect=0).err

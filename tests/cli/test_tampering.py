@@ -1,15 +1,13 @@
 """What differs from the freeze exits 4 and is named. What merely looks different does not."""
 
 import json
-import os
 import shutil
-import subprocess
 
 import pytest
 
 import heldout
-from support.record_checker import canonical, check_record, file_hash, sha
-from support.studies import RUNS, cli, read_lines, replace_in
+from support.record_checker import ZEROS, canonical, check_record, digits, file_hash, sha
+from support.studies import RUNS, cli, forge, git, read_lines, replace_in
 
 
 def on_lines(name, change):
@@ -44,7 +42,21 @@ TAMPERINGS = {
         lambda s: replace_in(s.registration, str(s.seeds()["light"][0]), "5"),
         "registration.json",
     ),
-    "removed round": (lambda s: shutil.rmtree(s.attempt), "registration.json is missing"),
+    "removed round": (lambda s: shutil.rmtree(s.attempt), "is missing from the record"),
+    "removed registration": (lambda s: s.registration.unlink(), "registration.json is missing"),
+    "renamed attempt": (
+        lambda s: s.attempt.rename(s.attempt.with_name("attempt1-5")),
+        "is missing from the record",
+    ),
+    "copied attempt": (
+        lambda s: shutil.copytree(s.attempt, s.attempt.with_name("attempt2-5")),
+        "edited or renamed",
+    ),
+    "edited fingerprints": (
+        lambda s: replace_in(s.attempt / "surroundings.json", '"numpy": "', '"numpy": "1'),
+        "surroundings.json was edited",
+    ),
+    "removed closing line": (lambda s: (s.folder / "record/ledger.jsonl").unlink(), "has lost its last line"),
     "edited pinned copy": (lambda s: replace_in(pinned_copy(s), "100", "101"), "model.py was edited"),
     "removed pinned copy": (lambda s: pinned_copy(s).unlink(), "model.py is missing"),
     "edited ledger line": (lambda s: replace_in(s.ledger, '"time":"2', '"time":"1'), "ledger.jsonl:1"),
@@ -54,7 +66,7 @@ TAMPERINGS = {
     ),
     "reordered ledger": (on_lines("ledger", lambda lines: lines.insert(1, lines.pop(2))), "ledger.jsonl:2"),
     "removed ledger line": (on_lines("ledger", lambda lines: lines.pop(1)), "ledger.jsonl:2"),
-    "removed ledger": (lambda s: s.ledger.unlink(), "no line for the freeze"),
+    "removed ledger": (lambda s: s.ledger.unlink(), "ledger.jsonl is missing"),
 }
 
 
@@ -80,8 +92,27 @@ def test_an_amendment_does_not_bury_a_tampered_attempt(finished):
 
 
 def test_an_edited_pilot_is_found(finished):
-    replace_in(finished.folder / "record/round1/pilot1.json", '"ok"', '"error"')
-    assert "pilot1.json" in finished("verify", expect=4).err
+    (pilot,) = finished.folder.glob("record/round1/pilot1-*.json")
+    replace_in(pilot, '"ok"', '"error"')
+    assert pilot.name in finished("verify", expect=4).err
+
+
+@pytest.mark.parametrize("removed", ["record/round1/pilot*", "record/round1/attempt*", "the seal"])
+def test_a_later_freeze_misses_whatever_it_saw(finished, removed):
+    second = finished.folder / "round2.yaml"
+    second.write_text(
+        finished.file.read_text(encoding="utf-8").replace("round: 1", "round: 2"), encoding="utf-8"
+    )
+    heldout.freeze(second)
+    shutil.rmtree(finished.folder / "record/index")
+    if removed == "the seal":
+        finished.forge_ledger(lambda entries: entries.pop())
+    for path in finished.folder.glob(removed):
+        path.rename(finished.folder / "put away")
+    ended = cli("verify", second)
+    assert ended.code == 4 and " saw it" in ended.err
+    with pytest.raises((AssertionError, FileNotFoundError)):
+        check_record(finished.folder)
 
 
 def test_text_after_the_seal_is_not_taken_for_a_torn_line(finished):
@@ -161,7 +192,9 @@ def forge_registration(study, change):
     change(stored)
     study.registration.write_text(json.dumps(stored))
     vouched = {"sha256": file_hash(study.registration), "digest": stored["digest"]}
-    study.forge_ledger(lambda entries: entries[0].update(vouched))
+    forge(study.ledger, ZEROS, lambda entries: entries[0].update(vouched))
+    study.attempt.rename(study.attempt.with_name(f"attempt1-{digits(vouched['sha256'])}"))
+    shutil.rmtree(study.folder / "record/index")
 
 
 def test_chosen_seeds_are_found_in_spite_of_fresh_hashes(frozen):
@@ -184,15 +217,15 @@ def test_a_margin_cannot_move_and_keep_its_seeds(frozen, new_digest, message):
 
 
 def test_a_second_answer_for_a_finished_run_is_found(unfinished):
-    unfinished.forge_ledger(lambda entries: entries.pop())  # as if it had been killed
+    unfinished.undo_stop()
     unfinished.forge_results(lambda entries: entries.append(dict(entries[1])))
     assert "already has its final result" in unfinished("run", expect=4).err
 
 
 def test_only_a_rerun_finds_a_record_that_was_rebuilt_whole(unfinished):
     assert "15 repeated" in unfinished("verify", "--rerun", "99", expect=0).out
-    head = unfinished.forge_results(halve_the_candidate)
-    unfinished.forge_ledger(lambda entries: entries[-1].update(head=head))
+    unfinished.undo_stop()
+    unfinished.forge_results(halve_the_candidate)
     before = unfinished.contents()
     unfinished("verify", expect=0)
     assert "in the record, but now gives" in unfinished("verify", "--rerun", "99", expect=4).err
@@ -201,43 +234,30 @@ def test_only_a_rerun_finds_a_record_that_was_rebuilt_whole(unfinished):
 
 def test_a_freeze_cut_from_the_ledgers_end_is_not_drawn_again(frozen):
     frozen.ledger.write_bytes(b"")
-    assert "no line for the freeze" in frozen("freeze", expect=4).err
+    assert "has no line" in frozen("freeze", expect=4).err
 
 
 def test_a_record_from_a_later_release_is_not_called_tampered(finished):
-    finished.forge_ledger(lambda entries: entries[-1].update(format=2))
+    finished.forge_ledger(lambda entries: entries[-1].update(format=3))
     assert "upgrade heldout" in finished("verify", expect=2).err
 
 
-def git(study, *arguments, date=None):
-    settings = {"GIT_CONFIG_GLOBAL": os.devnull} | ({"GIT_AUTHOR_DATE": date} if date else {})
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-    done = subprocess.run(
-        ["git", *identity, *arguments],
-        cwd=study.folder.parent,
-        env=os.environ | settings,
-        capture_output=True,
-        check=True,
-    )
-    return done.stdout.decode().strip()
-
-
 def commit(study, *paths, date=None):
-    git(study, "add", *paths or ["."])
-    git(study, "commit", "--message", "Save", date=date)
-    return git(study, "rev-parse", "HEAD")
+    git(study.folder.parent, "add", *paths or ["."])
+    git(study.folder.parent, "commit", "--message", "Save", date=date)
+    return git(study.folder.parent, "rev-parse", "HEAD")
 
 
 def test_git_shows_a_registration_committed_first_even_after_a_move(frozen):
     assert heldout.verify(frozen.file).anchor.state == "no_repository"
-    git(frozen, "init")
+    git(frozen.folder.parent, "init")
     assert heldout.verify(frozen.file).anchor.state == "uncommitted"
     first = commit(frozen)
     frozen("run", expect=0)
     commit(frozen)
-    assert ".lock" not in git(frozen, "ls-files")
+    assert ".lock" not in git(frozen.folder.parent, "ls-files")
     assert f"committed before any result, in {first[:12]}" in frozen("verify", expect=0).out
-    git(frozen, "mv", "study", "é moved")
+    git(frozen.folder.parent, "mv", "study", "é moved")
     commit(frozen)
     anchor = heldout.verify(frozen.folder.with_name("é moved") / "round1.yaml").anchor
     assert (anchor.state, anchor.commit) == ("before_results", first)
@@ -245,25 +265,27 @@ def test_git_shows_a_registration_committed_first_even_after_a_move(frozen):
 
 @pytest.mark.parametrize("alone", [False, True], ids=["with the results", "alone, but after the run"])
 def test_git_does_not_vouch_for_a_registration_committed_late(finished, alone):
-    git(finished, "init")
-    frozen_at = read_lines(finished.ledger)[1]["time"]
+    git(finished.folder.parent, "init")
+    frozen_at = read_lines(finished.ledger)[0]["time"]
     commit(finished, *[finished.registration] * alone, date="2099-01-01T00:00:00Z" if alone else frozen_at)
     assert heldout.verify(finished.file).anchor.state == "not_before_results"
 
 
 def test_a_commit_of_a_discarded_freeze_is_no_anchor(frozen):
-    git(frozen, "init")
-    commit(frozen)
+    git(frozen.folder.parent, "init")
+    first = commit(frozen)
     shutil.rmtree(frozen.folder / "record")
-    frozen("freeze", expect=0)
-    assert heldout.verify(frozen.file).anchor.state == "uncommitted"
+    warned = frozen("freeze", expect=0).err
+    found = heldout.verify(frozen.file)
+    assert found.anchor.state == "uncommitted" and first[:12] in warned and found.warnings[0] in warned
 
 
 @pytest.mark.parametrize(
-    ("rule", "named"), [("*.py", "/model.py,"), ("*.jsonl", "ledger.jsonl,"), ("*.o", "")]
+    ("rule", "named"),
+    [("*.py", "/model.py"), ("*.jsonl", "ledger.jsonl"), ("results*", "results.jsonl"), ("*.o", "")],
 )
 def test_freeze_warns_if_git_would_leave_out_part_of_the_record(study, rule, named):
-    git(study, "init")
+    git(study.folder.parent, "init")
     (study.folder.parent / ".gitignore").write_text(rule)
     warning = study("freeze", expect=0).err
-    assert named in warning and ("git ignores record/" in warning) == bool(named)
+    assert named in warning and ("git ignores " in warning) == bool(named)

@@ -1,4 +1,4 @@
-"""A journal survives being cut anywhere, and gives away any edit."""
+"""A journal survives being cut anywhere, gives away any edit, and keeps both sides of a merge."""
 
 import errno
 import os
@@ -6,25 +6,38 @@ import os
 import pytest
 
 from heldout_prereg.errors import IntegrityError
-from heldout_prereg.plan.runs import Result, Run
-from heldout_prereg.record.journal import Journal
+from heldout_prereg.plan.runs import Plan, Result, Run
+from heldout_prereg.record import disk
+from heldout_prereg.record.journal import MAX_JUMPS, Appender, Journal, signed_line
 from heldout_prereg.record.results import ResultLog
+from support.record_checker import sha
 
 ENTRIES = [{"n": 0}, {"n": 1, "text": "é\n"}, {"n": 2}]
 
 
+def entries(journal, head):
+    return [
+        {key: value for key, value in line.entry().items() if key != "check"} for line in journal.course(head)
+    ]
+
+
 def read(path):
     journal = Journal(path, "origin")
-    return journal, [{key: entry[key] for key in entry if key != "check"} for entry in journal.read()]
+    (head,) = journal.heads or ["origin"]
+    return Appender(journal, head), entries(journal, head)
+
+
+def append(appender, *new):
+    for entry in new:
+        appender.append(entry)
+    appender.settle()
 
 
 @pytest.fixture
 def path(tmp_path):
-    journal = Journal(tmp_path / "journal.jsonl", "origin")
-    for entry in ENTRIES:
-        journal.append(entry)
-    journal.settle()
-    return journal.path
+    path = tmp_path / "journal.jsonl"
+    append(read(path)[0], *ENTRIES)
+    return path
 
 
 def test_cut_at_any_byte_it_goes_on_to_the_same_bytes(path, monkeypatch):
@@ -32,11 +45,9 @@ def test_cut_at_any_byte_it_goes_on_to_the_same_bytes(path, monkeypatch):
     whole = path.read_bytes()
     for size in range(len(whole)):
         path.write_bytes(whole[:size])
-        journal, kept = read(path)
+        appender, kept = read(path)
         assert kept == ENTRIES[: whole[: size + 1].count(b"\n")]
-        for entry in ENTRIES[len(kept) :]:
-            journal.append(entry)
-        journal.settle()
+        append(appender, *ENTRIES[len(kept) :])
         assert path.read_bytes().rstrip() == whole.rstrip()
 
 
@@ -57,14 +68,12 @@ def test_an_edited_last_line_without_its_line_end_is_not_taken_for_a_torn_one(pa
 
 def test_it_goes_on_after_a_checkout_with_crlf(path):
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-    journal, _ = read(path)
-    journal.append({"n": 3})
-    journal.settle()
+    append(read(path)[0], {"n": 3})
     assert read(path)[1] == [*ENTRIES, {"n": 3}]
 
 
 def test_half_a_line_on_a_full_disk_does_not_spoil_the_next(path, monkeypatch):
-    journal, _ = read(path)
+    appender, _ = read(path)
     write = os.write
 
     def fill_up(descriptor, data):
@@ -73,15 +82,56 @@ def test_half_a_line_on_a_full_disk_does_not_spoil_the_next(path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match=r"journal\.jsonl"):
         patch.setattr(os, "write", fill_up)
-        journal.append({"n": "lost"})
-    journal.append({"n": 3})
-    journal.settle()
+        appender.append({"n": "lost"})
+    append(appender, {"n": 3})
     assert read(path)[1] == [*ENTRIES, {"n": 3}]
 
 
+@pytest.mark.parametrize("order", ["abcd", "abdc", "adbc", "acdb", "adbcd"])
+def test_both_courses_of_a_fork_are_read_in_any_order_that_merges_give(tmp_path, order):
+    lines = {"a": signed_line("origin", {"n": "a"})}
+    for name, previous in ("ba", "cb", "da"):
+        lines[name] = signed_line(sha(lines[previous]), {"n": name})
+    path = tmp_path / "journal.jsonl"
+    path.write_bytes(b"".join(lines[name] + b"\n" for name in order))
+    append(Appender(Journal(path, "origin"), sha(lines["c"])), {"n": "e"})
+    journal = Journal(path, "origin")
+    assert {"".join(entry["n"] for entry in entries(journal, head)) for head in journal.heads} == {
+        "abce",
+        "ad",
+    }
+
+
+def test_a_shuffled_file_is_given_up_on(tmp_path):
+    lines = [signed_line("origin", {"n": 0})]
+    for number in range(1, 2 * MAX_JUMPS):
+        lines.append(signed_line(sha(lines[-1]), {"n": number}))
+    fork = signed_line("origin", {"n": "other"})
+    (tmp_path / "journal.jsonl").write_bytes(b"\n".join([*reversed(lines), fork]))
+    with pytest.raises(IntegrityError, match="jsonl:1: the hash chain breaks"):
+        Journal(tmp_path / "journal.jsonl", "origin")
+
+
+def test_every_new_name_is_synced_in_its_folder(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+
+    def inodes(*names):
+        return [(tmp_path / name).stat().st_ino for name in names]
+
+    disk.write_file(tmp_path / "draft/file", b"")
+    assert synced == inodes(".", "draft/file", "draft")
+    synced.clear()
+    disk.rename(tmp_path / "draft", tmp_path / "round/attempt")
+    assert synced == inodes(".", "round")
+    synced.clear()
+    append(read(tmp_path / "round/attempt/log")[0], {"n": 0})
+    assert synced[:2] == inodes("round/attempt", "round/attempt/log")
+
+
 def test_a_result_log_takes_only_one_final_result_of_a_started_run(tmp_path):
-    run = Run("r1", "s", "a", 7)
-    log = ResultLog(tmp_path / "results.jsonl", "origin", [run])
+    path, run = tmp_path / "results.jsonl", Run("r1", "s", "a", 7)
+    log = ResultLog(Journal(path, "origin"), [], Plan([run]))
     with pytest.raises(ValueError, match="never started"):
         log.finish(Result("r1", "ok", {"m": 1.0}))
     with pytest.raises(ValueError, match="not in the plan"):
@@ -91,7 +141,7 @@ def test_a_result_log_takes_only_one_final_result_of_a_started_run(tmp_path):
         log.finish(result)
     with pytest.raises(ValueError, match="already has"):
         log.finish(Result("r1", "ok", {"m": 1.0}))
-    log.journal.settle()
-    again = ResultLog(log.journal.path, "origin", [run])
-    list(again.replay())
+    log.appender.settle()
+    journal = Journal(path, "origin")
+    again = ResultLog(journal, list(journal.lines.values()), Plan([run]))
     assert (again.results, again.starts) == ({"r1": Result("r1", "ok", {"m": None})}, {"r1": 2})

@@ -1,12 +1,16 @@
-"""A checker of records, written from docs/record.md. It shares no code with the product.
+"""A checker of records in both formats, written from docs/record.md. It shares no code with the product.
 
-It checks everything but the verdicts, and raises AssertionError at the first thing that is wrong.
+It checks everything but the verdicts, the looks and a beacon's proofs, and raises AssertionError at the first
+thing that is wrong.
 """
 
 import hashlib
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
+
+ZEROS = "0" * 64
 
 
 def sha(data):
@@ -22,27 +26,46 @@ def canonical(value):
     return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
-def journal(path, previous):
-    """Each line's object and hash."""
-    lines = path.read_bytes().splitlines() if path.exists() else []
-    found = []
-    for line in lines:
-        body, check = re.fullmatch(rb'(.*),"check":"([0-9a-f]{64})"\}', line).groups()
-        assert sha(previous.encode() + body) == check.decode(), f"broken chain in {path.name}"
-        previous = sha(line)
-        found.append((json.loads(line), previous))
-    return found
+def digits(some_hash):
+    return f"{int(some_hash, 16) % 10**12:012}"
 
 
-def held_out_seeds(registration, taken):
+def journal(path, origin):
+    """Each line's object, with its `hash` and the hash that it `follows`, by hash."""
+    texts = path.read_bytes().splitlines() if path.exists() else []
+    hashes, lines, in_order = [origin, *map(sha, texts)], {}, True
+    for before, text in zip(hashes, texts, strict=False):
+        body, check = re.fullmatch(rb'(.*),"check":"([0-9a-f]{64})"\}', text).groups()
+        follows = next((h for h in [before, *hashes] if sha(h.encode() + body) == check.decode()), None)
+        assert follows, f"broken chain in {path.name}"
+        in_order &= follows == before
+        lines[sha(text)] = json.loads(text) | {"hash": sha(text), "follows": follows}
+    assert in_order or len(courses(lines)) > 1, f"lines out of order in {path.name}"
+    return lines
+
+
+def leading_to(lines, head):
+    course = []
+    while head in lines:
+        course.append(lines[head])
+        head = lines[head]["follows"]
+    return course[::-1]
+
+
+def courses(lines):
+    followed = {line["follows"] for line in lines.values()}
+    return [leading_to(lines, head) for head in lines if head not in followed] or [[]]
+
+
+def held_out_seeds(registration, nonce, seen):
     hypothesis = registration["frozen"]["hypothesis"]
-    taken.update(hypothesis["seeds"]["design"])
-    seeds = {}
-    for scenario in sorted(hypothesis["scenarios"]):
-        wanted = hypothesis["seeds"]["per_scenario"].get(scenario, hypothesis["seeds"]["heldout"])
+    taken, seeds = {*seen, *hypothesis["seeds"]["design"]}, {}
+    for scenario in sorted(registration["frozen"]["parameters"]):
+        counts = hypothesis["seeds"]["per_scenario"]
+        wanted = counts.get(scenario, hypothesis["seeds"]["heldout"])
         seeds[scenario], i = [], 0
         while len(seeds[scenario]) < wanted:
-            h = sha(f"seed:{registration['digest']}:{registration['nonce']}:{i}:{scenario}")
+            h = sha(f"seed:{registration['digest']}:{nonce}:{i}:{scenario}")
             seed = 1 + int(h[:16], 16) % (2**31 - 1)
             i += 1
             if seed not in taken:
@@ -51,7 +74,82 @@ def held_out_seeds(registration, taken):
     return seeds
 
 
-def check_attempt(folder, freeze, freeze_hash, marks, taken):
+@dataclass
+class Course:
+    """One copy's part in an attempt or a replication. `results` are by (scenario, arm, seed)."""
+
+    id: str
+    round: int
+    attempt: int
+    phrase: str | None
+    results: dict
+    seal: str | None
+
+
+def plan_of(registration, course):
+    nonce, seeds = registration["nonce"], registration["seeds"]
+    for line in course:
+        if line["event"] in ("draw", "replicate"):
+            kind = "replication" if line["event"] == "replicate" else registration["seed_source"]
+            text = sha(bytes.fromhex(line["signature"])) if kind == "beacon" else line["phrase"]
+            nonce = sha(f"{kind}:{text}")
+            seeds = held_out_seeds(registration, nonce, ())
+    return {
+        "r" + sha(f"run:{nonce}:{seed}:{scenario}\n{arm}")[:16]: (scenario, arm, seed)
+        for scenario in seeds
+        for seed in seeds[scenario]
+        for arm in registration["frozen"]["hypothesis"]["arms"]
+    }
+
+
+def lines_written(course, log):
+    """The part of the result log that belongs to this course of a ledger."""
+    marks = [line for line in course if "head" in line]
+    if not marks:
+        return []
+    last = marks[-1]
+    written = leading_to(log, last["head"])
+    heads = [course[0]["hash"]] + [line["hash"] for line in written]
+    for mark in marks:
+        assert heads[mark["lines"] :][:1] == [mark["head"]], "result log differs from the ledger"
+    head, after = last["head"], last["hash"] if (last["event"], last["format"]) == ("start", 2) else None
+    while last["event"] in ("start", "progress"):
+        following = [line for line in log.values() if (line["follows"], line.get("after")) == (head, after)]
+        if not following:
+            break
+        written.append(following[0])
+        head, after = following[0]["hash"], None
+    return written
+
+
+def check_results(record, id, registration, its_courses):
+    path = record / id / "results.jsonl"
+    log, explained = journal(path, its_courses[0][0]["hash"]), set()
+    for course in its_courses:
+        events = " ".join(line["event"] for line in course)
+        assert re.fullmatch(r"(freeze( draw)?|replicate)(( start( progress)*( stop)?)+( seal)?)?", events)
+        assert path.exists() or "start" not in events or course[-1]["format"] == 1, "no result log"
+        plan, started, final = plan_of(registration, course), set(), {}
+        for line in lines_written(course, log):
+            explained.add(line["hash"])
+            for run_id in line.get("start", [line.get("run_id")]):
+                assert run_id in plan and run_id not in final, "unplanned or repeated run"
+            started.update(line.get("start", []))
+            if "run_id" in line:
+                assert line["run_id"] in started
+                assert plan[line["run_id"]] == (line["scenario"], line["arm"], line["seed"])
+                if line["status"] != "error":
+                    final[line["run_id"]] = line["metrics"]
+        seal = course[-1]["hash"] if course[-1]["event"] == "seal" else None
+        if seal and "looks" not in registration["frozen"]["hypothesis"]["seeds"]:
+            assert final.keys() == plan.keys(), "sealed too soon"
+        phrase = next((line["phrase"] for line in course if "phrase" in line), None)
+        results = {plan[run_id]: metrics for run_id, metrics in final.items()}
+        yield Course(id, course[0]["round"], course[0]["attempt"], phrase, results, seal)
+    assert explained == log.keys(), "results that the ledger does not know"
+
+
+def check_registration(folder, freeze):
     assert file_hash(folder / "registration.json") == freeze["sha256"], "registration"
     registration = json.loads((folder / "registration.json").read_bytes())
     frozen = registration["frozen"]
@@ -59,57 +157,89 @@ def check_attempt(folder, freeze, freeze_hash, marks, taken):
     for name, expected in frozen["pins"].items():
         if name not in registration["only_hashed"]:
             assert file_hash(folder / "pinned" / expected[:16] / Path(name).name) == expected, "pinned copy"
-    assert registration["seeds"] == held_out_seeds(registration, taken), "seeds"
-    plan = {
-        "r" + sha(f"run:{registration['nonce']}:{seed}:{scenario}\n{arm}")[:16]: (scenario, arm, seed)
-        for scenario, seeds in registration["seeds"].items()
-        for seed in seeds
-        for arm in frozen["hypothesis"]["arms"]
-    }
-    log = journal(folder / "results.jsonl", freeze_hash)
-    started, final = set(), {}
-    for line, _ in log:
-        for run_id in line.get("start", [line.get("run_id")]):
-            assert run_id in plan and run_id not in final, "unplanned or repeated run"
-        if "start" in line:
-            started.update(line["start"])
-            continue
-        assert line["run_id"] in started and plan[line["run_id"]] == (
-            line["scenario"],
-            line["arm"],
-            line["seed"],
-        )
-        if line["status"] != "error":
-            final[line["run_id"]] = line["metrics"]
-    heads = [freeze_hash] + [line_hash for _, line_hash in log]
-    for mark in marks:
-        assert heads[mark["lines"] :][:1] == [mark["head"]], "result log differs from the ledger"
-    events = [mark["event"] for mark in marks]
-    if events[-1:] != ["start"]:
-        assert len(log) == (marks[-1]["lines"] if marks else 0), "results that the ledger does not know"
-    if "seal" in events:
-        assert events.index("seal") == len(events) - 1 and final.keys() == plan.keys(), "seal"
-    return {plan[run_id]: metrics for run_id, metrics in final.items()}
+    if freeze["format"] == 2:
+        assert file_hash(folder / "surroundings.json") == freeze["surroundings"], "surroundings"
+    return registration
+
+
+def read_chains(record, older):
+    """The courses of each attempt and replication, by id."""
+    chains = {}
+    for line in older:
+        if line["event"] != "pilot":
+            chains.setdefault(f"round{line['round']}/attempt{line['attempt']}", [[]])[0].append(line)
+    for id, (course,) in chains.items():
+        chains[id] = [
+            course + own for own in courses(journal(record / id / "ledger.jsonl", course[-1]["hash"]))
+        ]
+    for folder in record.glob("round*/attempt*"):
+        id = folder.relative_to(record).as_posix()
+        if id not in chains and not (folder / "pending").exists():
+            chains[id] = courses(journal(folder / "ledger.jsonl", ZEROS))
+            assert chains[id][0], "a freeze without its ledger line"
+            first = chains[id][0][0]
+            assert id == f"round{first['round']}/attempt{first['attempt']}-{digits(first['sha256'])}"
+        for inner in folder.glob("replication-*"):
+            found = chains[f"{id}/{inner.name}"] = courses(
+                journal(inner / "ledger.jsonl", chains[id][0][0]["hash"])
+            )
+            assert found[0] and inner.name == f"replication-{digits(found[0][0]['hash'])}"
+    return chains
+
+
+def read_pilots(record, older):
+    """Each pilot's seeds, by the hash that stands for it: that of its ledger line, or of its file."""
+    seeds = {}
+    for line in older:
+        if line["event"] == "pilot":
+            assert file_hash(record / f"round{line['round']}/pilot{line['pilot']}.json") == line["sha256"], (
+                "pilot"
+            )
+            seeds[line["hash"]] = line["seeds"]
+    for path in record.glob("round*/pilot*-*.json"):
+        assert path.stem.endswith(digits(file_hash(path))), "pilot"
+        seeds[file_hash(path)] = json.loads(path.read_bytes())["seeds"]
+    return seeds
+
+
+def check_courses(study):
+    """Every course of every attempt and replication."""
+    record = Path(study, "record")
+    ledger = journal(record / "ledger.jsonl", ZEROS)
+    older = [line for line in ledger.values() if line["format"] == 1]
+    chains, pilots = read_chains(record, older), read_pilots(record, older)
+    lines = {line["hash"]: line for each in chains.values() for course in each for line in course}
+    assert all(line["prev"] == line["follows"] for line in [*older, *lines.values()])
+    assert len(older) < len(ledger) or all(line["format"] == 1 for line in lines.values()), "closing line"
+    for line in lines.values():
+        for name, hashes in line.get("saw", {}).items():
+            texts = (record / name).read_bytes().splitlines()
+            assert set(hashes) <= {*map(sha, texts), file_hash(record / name)}, f"{name} was cut"
+    assert all((record / path.name.replace("_", "/")).exists() for path in record.glob("index/*")), "index"
+    freezes = {id: each[0][0] for id, each in chains.items() if each[0][0]["event"] == "freeze"}
+    registrations = {id: check_registration(record / id, freeze) for id, freeze in freezes.items()}
+    for id, freeze in freezes.items():
+        saw = {h for hashes in freeze.get("saw", {}).values() for h in hashes}
+        for head in [freeze["prev"]] if freeze["format"] == 1 else freeze["saw"].get("ledger.jsonl", []):
+            saw |= {line["hash"] for line in leading_to(ledger, head)}
+        seen = [other for other in freezes if any(line["hash"] in saw for c in chains[other] for line in c)]
+        assert freeze["attempt"] == 1 + sum(freezes[other]["round"] == freeze["round"] for other in seen)
+        taken = {seed for h in saw for seed in pilots.get(h, [])}
+        for other in map(registrations.get, seen):
+            taken.update(other["frozen"]["hypothesis"]["seeds"]["design"], *other["seeds"].values())
+        own = registrations[id]
+        is_local = own["seed_source"] == "local"
+        assert own["seeds"] == (held_out_seeds(own, own["nonce"], taken) if is_local else {}), "seeds"
+    return [
+        course
+        for id, each in chains.items()
+        for course in check_results(record, id, registrations[id.partition("/replication")[0]], each)
+    ]
 
 
 def check_record(study):
-    """Returns the final metrics by (round, attempt) and (scenario, arm, seed), and the seals' hashes."""
-    record = Path(study, "record")
-    ledger = journal(record / "ledger.jsonl", "0" * 64)
-    taken, results, seals, previous = set(), {}, {}, "0" * 64
-    for line, line_hash in ledger:
-        assert line["format"] == 1 and line["prev"] == previous
-        previous, folder = line_hash, record / f"round{line['round']}"
-        key = line["round"], line.get("attempt")
-        if line["event"] == "pilot":
-            assert file_hash(folder / f"pilot{line['pilot']}.json") == line["sha256"], "pilot"
-            taken.update(line["seeds"])
-        elif line["event"] == "freeze":
-            assert line["attempt"] == 1 + sum(number == line["round"] for number, _ in results)
-            marks = [m for m, _ in ledger if "head" in m and (m["round"], m["attempt"]) == key]
-            results[key] = check_attempt(folder / f"attempt{key[1]}", line, line_hash, marks, taken)
-        elif line["event"] == "seal":
-            seals[key] = line_hash
-    folders = [folder for folder in record.glob("round*/attempt*") if not (folder / "pending").exists()]
-    assert len(folders) == len(results), "a freeze without its ledger line"
-    return results, seals
+    """For a study without merges: the final results and the seal's hash, each by (round, attempt)."""
+    attempts = [course for course in check_courses(study) if "replication" not in course.id]
+    attempts.sort(key=lambda course: (course.round, course.attempt))
+    results = {(course.round, course.attempt): course.results for course in attempts}
+    return results, {(course.round, course.attempt): course.seal for course in attempts if course.seal}

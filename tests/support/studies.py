@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from heldout.cli import exit_code
-from support.record_checker import journal, sha
+from support.record_checker import ZEROS, sha
 
 HYPOTHESIS = """\
 format: 1
@@ -95,6 +96,19 @@ def spawn(*arguments, **options):
     )
 
 
+def git(folder, *arguments, date=None, check=True):
+    settings = {"GIT_CONFIG_GLOBAL": os.devnull} | ({"GIT_AUTHOR_DATE": date} if date else {})
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    done = subprocess.run(
+        ["git", *identity, *arguments],
+        cwd=folder,
+        env=os.environ | settings,
+        capture_output=True,
+        check=check,
+    )
+    return done.stdout.decode().strip()
+
+
 def replace_in(path, old, new):
     text = path.read_text(encoding="utf-8")
     assert old in text, f"{old!r} is not in {path.name}"
@@ -106,10 +120,26 @@ class Study:
         self.folder = Path(folder)
         self.file = self.folder / "round1.yaml"
         self.model = self.folder / "model.py"
-        self.ledger = self.folder / "record/ledger.jsonl"
-        self.attempt = self.folder / "record/round1/attempt1"
-        self.registration = self.attempt / "registration.json"
-        self.results = self.attempt / "results.jsonl"
+
+    def folder_of(self, attempt=1, round=1):
+        (found,) = self.folder.glob(f"record/round{round}/attempt{attempt}*")
+        return found
+
+    @property
+    def attempt(self):
+        return self.folder_of()
+
+    @property
+    def ledger(self):
+        return self.attempt / "ledger.jsonl"
+
+    @property
+    def registration(self):
+        return self.attempt / "registration.json"
+
+    @property
+    def results(self):
+        return self.attempt / "results.jsonl"
 
     @classmethod
     def create(cls, folder, text=HYPOTHESIS):
@@ -123,7 +153,9 @@ class Study:
         return Study(shutil.copytree(self.folder, folder))
 
     def __call__(self, command, *options, expect=None):
-        ended = cli(command, self.file, *options, *["--jobs", "1"] * (command in ("run", "pilot")))
+        ended = cli(
+            command, self.file, *options, *["--jobs", "1"] * (command in ("run", "pilot", "replicate"))
+        )
         assert expect in (None, ended.code), ended
         return ended
 
@@ -155,11 +187,10 @@ class Study:
         self.trigger("wait", 0)  # not removed, since the model may be just about to read it
 
     def events(self):
-        return [line["event"] for line in read_lines(self.ledger)]
+        return [line["event"] for line in read_lines(self.ledger) if line["event"] != "progress"]
 
     def seeds(self, attempt=1, round=1):
-        path = self.folder / f"record/round{round}/attempt{attempt}/registration.json"
-        return json.loads(path.read_bytes())["seeds"]
+        return json.loads((self.folder_of(attempt, round) / "registration.json").read_bytes())["seeds"]
 
     def json_report(self):
         self("report", "--format", "json", expect=0)
@@ -179,18 +210,21 @@ class Study:
 
     def forge_results(self, change):
         """Edit the result log as someone would who has read the specification. Returns its new last hash."""
-        freeze = next(hash for line, hash in journal(self.ledger, "0" * 64) if line["event"] == "freeze")
-        return _forge(self.results, freeze, change)
+        return forge(self.results, sha(self.ledger.read_bytes().splitlines()[0]), change)
+
+    def undo_stop(self):
+        """Leave the ledger as a kill would, just after the first start."""
+        self.ledger.write_bytes(b"".join(self.ledger.read_bytes().splitlines(keepends=True)[:2]))
 
     def forge_ledger(self, change):
-        return _forge(self.ledger, "0" * 64, change)
+        return forge(self.ledger, ZEROS, change)
 
 
 def read_lines(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def _forge(path, previous, change):
+def forge(path, previous, change):
     entries = read_lines(path)
     change(entries)
     text = ""

@@ -21,5 +21,11 @@ def freeze(
     name = f"round {frozen.round}" + (f", attempt {frozen.attempt}" if frozen.attempt > 1 else "")
     say(f"Froze {name}." if frozen.is_new else f"Already frozen as {name}; nothing has changed.")
     show_fields([("digest", frozen.digest), *(("amended", change) for change in frozen.changes)])
+    if frozen.announcement:
+        say(f"Publish this line before the beacon's round is due:\n{frozen.announcement}")
+    if frozen.is_new and frozen.seed_source == "challenge":
+        say(
+            "No seeds yet. Show the digest to someone else, and give their phrase to `heldout draw`."
+        )
     if frozen.is_new:
         say("Commit the study before the first run, so that git shows that the registration came first.")

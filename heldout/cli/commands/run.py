@@ -2,8 +2,8 @@
 
 import heldout
 from heldout.cli.codes import ExitCode, verdict_code
-from heldout.cli.options import File, Jobs, Scheduler
-from heldout.cli.output import complain, say, show
+from heldout.cli.options import Cluster, File, Jobs, Scheduler
+from heldout.cli.output import complain, say, show, warn
 from heldout.cli.progress import progress
 from heldout_prereg.wording import count
 
@@ -12,17 +12,22 @@ _MAX_NAMED_RUNS = 10
 _ERROR_LINES = 8
 
 
-def run(file: File, jobs: Jobs = None, scheduler: Scheduler = None) -> ExitCode:
+def run(file: File, jobs: Jobs = None, scheduler: Scheduler = None, cluster: Cluster = None) -> ExitCode:
     """Run what is missing of the plan, judge, and write the report."""
     with progress() as on_progress:
-        result = heldout.run(file, jobs=jobs, scheduler=scheduler, on_progress=on_progress)
+        result = heldout.run(file, jobs=jobs, scheduler=scheduler, cluster=cluster, on_progress=on_progress)
     return present(result)
 
 
 def present(result: "heldout.RoundResult") -> ExitCode:
     if result.missing:
         _name_missing(result)
+    if result.draw and result.draw.kind == "replication":
+        say(
+            f'Replication by {result.draw.by}, from "{result.draw.phrase}". The original verdict stays.'
+        )
     show(result)
+    warn(result.warnings)
     say(f"Report: {result.report}")
     if result.seal:
         say(f"Seal: {result.seal}")

@@ -1,12 +1,13 @@
 """`heldout verify`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import heldout
-from heldout.cli.options import File, Jobs
-from heldout.cli.output import say, show_fields
+from heldout.cli.options import Jobs
+from heldout.cli.output import say, show_fields, warn
 from heldout.cli.progress import progress
 from heldout_prereg.wording import count
 
@@ -15,6 +16,7 @@ _ANCHORS = {
     "uncommitted": "the registration is not committed, so nothing shows that it came before the results",
     "before_results": "the registration was committed before any result, in {commit:.12} at {time}",
     "not_before_results": "commit {commit:.12} holds the registration, but not from before the results",
+    "unknown": "cannot tell whether the registration came before the results: {reason}",
 }
 
 _UNPROVEN = (
@@ -23,28 +25,60 @@ _UNPROVEN = (
 
 
 def verify(
-    file: File,
+    file: Annotated[Path, typer.Argument(metavar="FILE|DIR", help="A hypothesis file, or a whole study.")],
     rerun: Annotated[int, typer.Option(min=0, metavar="N", help="Also repeat N runs and compare.")] = 0,
+    reports: Annotated[
+        bool, typer.Option("--reports", help="Also hold the reports against the record.")
+    ] = False,
     jobs: Jobs = None,
 ) -> None:
-    """Check the ledger, pins, seeds, results and verdicts."""
+    """Check the ledgers, pins, seeds, results and verdicts."""
     with progress() as on_progress:
-        found = heldout.verify(file, rerun=rerun, jobs=jobs, on_progress=on_progress)
+        if file.is_dir():
+            rounds = heldout.verify_study(
+                file, rerun=rerun, reports=reports, jobs=jobs, on_progress=on_progress
+            )
+        else:
+            rounds = (heldout.verify(file, rerun=rerun, reports=reports, jobs=jobs, on_progress=on_progress),)
+    for found in rounds:
+        say(f"Verified round {found.round}, attempt {found.attempt}.")
+        show_fields(_fields(found))
+        warn(f"round {found.round}: {warning}" if file.is_dir() else warning for warning in found.warnings)
+    if reports:
+        say("Every report file says what the record says.")
+    say(_UNPROVEN)
+
+
+def _fields(found: "heldout.Verification") -> list[tuple[str, str]]:
     pins = f"{count(found.copied_pins, 'copied file')} as frozen" if found.copied_pins else "no copied files"
     if found.unchecked_pins:
         pins += f"; too large to have a copy, and so not checked: {', '.join(found.unchecked_pins)}"
-    repeated = f"; {found.repeated_runs:,} repeated with the same result" if found.repeated_runs else ""
-    say(f"Verified round {found.round}, attempt {found.attempt}.")
-    show_fields(
-        [
-            ("ledger", f"{count(found.ledger_lines, 'line')}, chain intact"),
-            ("digest", found.digest),
-            ("pins", pins),
-            ("seeds", f"{found.seeds:,} held out, as digest and nonce give them"),
-            ("results", f"{found.finished_runs:,} of {count(found.runs, 'run')}{repeated}"),
-            ("verdict", f"{found.verdict}, worked out afresh" if found.verdict else "none yet"),
-            ("seal", found.seal or "none: the round is not finished"),
-            ("git", _ANCHORS[found.anchor.state].format(**vars(found.anchor))),
-        ]
-    )
-    say(_UNPROVEN)
+    results = f"{found.finished_runs:,} of {count(found.runs, 'run')}"
+    if found.seal and found.finished_runs < found.runs:
+        results += ", as many as the looks called for"
+    if found.repeated_runs:
+        results += f"; {found.repeated_runs:,} repeated with the same result"
+    return [
+        ("ledger", f"{count(found.ledger_lines, 'line')}, chain intact"),
+        ("digest", found.digest),
+        ("pins", pins),
+        ("seeds", _seeds(found)),
+        ("results", results),
+        ("verdict", f"{found.verdict}, worked out afresh" if found.verdict else "none yet"),
+        ("seal", found.seal or "none: the round is not finished"),
+        *(
+            ("replicated", f'{verdict or "not run"}, by {draw.by}, "{draw.phrase}"')
+            for draw, verdict in found.replications
+        ),
+        ("git", _ANCHORS[found.anchor.state].format(**vars(found.anchor))),
+    ]
+
+
+def _seeds(found: "heldout.Verification") -> str:
+    if not found.seeds:
+        return "not drawn yet"
+    if found.draw is None:
+        return f"{found.seeds:,} held out, as digest and nonce give them"
+    if found.draw.kind == "beacon":
+        return f"{found.seeds:,} held out, from a beacon round that came after the digest's timestamp"
+    return f'{found.seeds:,} held out, as the digest and "{found.draw.phrase}" give them, by {found.draw.by}'

@@ -1,9 +1,8 @@
 """Planned runs and their results."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 Status = Literal["ok", "unfinished", "error"]
 CAME_EMPTY = "the row came empty"  # the error of a run whose imported row had no values
@@ -71,17 +70,3 @@ class MemoryLog:
 
     def finish(self, result: Result) -> None:
         self.results[result.run_id] = result
-
-
-def result_entry(run: Run, result: Result) -> dict[str, Any]:
-    """A result as the record stores it."""
-    metrics = {
-        name: float(value) if value is not None and math.isfinite(value) else None
-        for name, value in result.metrics.items()
-    }
-    entry = {"run_id": run.run_id, "scenario": run.scenario, "arm": run.arm, "seed": run.seed}
-    return (
-        entry
-        | {"status": result.status, "metrics": metrics}
-        | ({"error": result.error} if result.error else {})
-    )

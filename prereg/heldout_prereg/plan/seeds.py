@@ -1,6 +1,7 @@
-"""Held-out seeds and run ids, which follow from a freeze's digest and nonce. See docs/record.md."""
+"""Held-out seeds and run ids, which follow from a freeze's digest and a nonce. See docs/record.md."""
 
 import itertools
+import unicodedata
 from collections.abc import Mapping, Sequence, Set
 
 from heldout_prereg.canonical import sha256
@@ -26,6 +27,20 @@ def derive_seeds(round: Round, digest: str, nonce: str, seen: Set[int]) -> dict[
     return {scenario: seeds[scenario] for scenario in round.scenarios}
 
 
+def normal_phrase(typed: str) -> str:
+    """One spelling, however a keyboard composes accents or a mail program breaks lines."""
+    return " ".join(unicodedata.normalize("NFC", typed).split())
+
+
+def drawn_nonce(kind: str, text: str) -> str:
+    """The nonce of a challenge's or a replication's phrase, or of a beacon's randomness.
+
+    It holds nothing that the author could vary, such as the freeze's own nonce. Whoever knows the digest and
+    the phrase knows the seeds, so freezing the same claims again in private gains nothing.
+    """
+    return sha256(f"{kind}:{text}".encode())
+
+
 def make_plan(round: Round, nonce: str, seeds: Mapping[str, Sequence[int]]) -> Plan:
     """Every arm on every seed, in the file's order.
 
@@ -34,7 +49,7 @@ def make_plan(round: Round, nonce: str, seeds: Mapping[str, Sequence[int]]) -> P
     return Plan(
         Run("r" + sha256(f"run:{nonce}:{seed}:{scenario}\n{arm}".encode())[:16], scenario, arm, seed)
         for scenario in round.scenarios
-        for seed in seeds[scenario]
+        for seed in seeds.get(scenario, ())
         for arm in round.arms
     )
 

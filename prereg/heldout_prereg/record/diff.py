@@ -1,14 +1,16 @@
 """What a digest covers, and how two versions of it differ."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from heldout_prereg.canonical import differences
 from heldout_prereg.record.history import Change, Registration
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import dotted
+from heldout_prereg.wording import abridged
 
+_MAX_LISTED = 5
 _MAX_SHOWN = 200
 
 
@@ -38,20 +40,27 @@ def changed_fields(old: Round, new: Round) -> list[tuple[tuple[str | int, ...], 
     ]
 
 
-def changes_since(
-    old: Registration, round: Round, pins: Mapping[str, str], model_version: int | None, rules_version: int
-) -> tuple[Change, ...]:
+def changes_since(old: Registration, round: Round, pins: Mapping[str, str]) -> tuple[Change, ...]:
     changes = [change for _, change in changed_fields(old.spec, round)]
-    for path, before, after in differences({pin.path: pin.sha256 for pin in old.pins}, dict(pins)):
+    for path, before, after in differences(old.pin_hashes, dict(pins)):
         hashes = (None if value is ... else str(value)[:12] for value in (before, after))
         changes.append(Change(f"pinned file {path[0]}", *hashes))
-    for what, was, now in (
+    return tuple(changes)
+
+
+def version_changes(old: Registration, model_version: int | None, rules_version: int) -> tuple[Change, ...]:
+    """What an amendment changes just by being made with a newer release."""
+    versions = (
         ("the engine's model version", old.model_version, model_version),
         ("the version of the verdict rules", old.rules_version, rules_version),
-    ):
-        if was != now:
-            changes.append(Change(what, _shown(was or ...), _shown(now or ...)))
-    return tuple(changes)
+    )
+    return tuple(
+        Change(what, _shown(was or ...), _shown(now or ...)) for what, was, now in versions if was != now
+    )
+
+
+def summary(changes: Iterable[Change]) -> str:
+    return ", ".join(abridged(map(str, changes), _MAX_LISTED))
 
 
 def _dump(round: Round) -> dict[str, Any]:

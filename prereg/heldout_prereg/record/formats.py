@@ -9,7 +9,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from heldout_prereg.plan.runs import Status
+from heldout_prereg.public import Commitment
 
+FORMAT = 2
 SeedSource = Literal["local", "challenge", "beacon"]
 
 
@@ -40,7 +42,10 @@ class RegistrationFile(Stored):
     environment: dict[str, str]
     seed_source: SeedSource
     nonce: str
-    seeds: dict[str, tuple[int, ...]]
+    seeds: dict[str, tuple[int, ...]]  # empty if they are drawn later
+    # From format 2 on:
+    amends: str | None = None  # the attempt that this one replaces
+    beacon: Commitment | None = None
 
 
 class PilotResult(Stored):
@@ -58,10 +63,16 @@ class PilotFile(Stored):
     code: str  # a hash of the runner's settings and pins
     parameters: dict[str, dict[str, Any]]
     results: tuple[PilotResult, ...]
+    # From format 2 on; format 1 has these in the ledger:
+    round: int = 0
+    pilot: int = 0
+    time: str = ""
+    nonce: str = ""  # keeps two pilots of the same second apart
+    seeds: tuple[int, ...] = ()
 
 
-class SealedScenario(Stored):
-    verdict: str
+class SealedComparison(Stored):
+    verdict: str | None  # None for a scenario that only counts toward an average
     reason: str | None
     n: int
     estimate: float | None
@@ -71,7 +82,8 @@ class SealedScenario(Stored):
 class SealedHypothesis(Stored):
     verdict: str
     reason: str | None
-    scenarios: dict[str, SealedScenario]
+    scenarios: dict[str, SealedComparison]
+    across: SealedComparison | None = None  # left out where there is none
 
 
 class SealedVerdicts(Stored):
@@ -79,3 +91,6 @@ class SealedVerdicts(Stored):
 
     verdict: str
     hypotheses: dict[str, SealedHypothesis]
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)

@@ -1,113 +1,157 @@
-"""The study's ledger: one line for each pilot, freeze, start, stop and seal."""
+"""The lines of ledgers, and the study's own ledger, which holds all that was recorded in format 1."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from heldout_prereg.errors import InputError, IntegrityError
-from heldout_prereg.record.journal import Journal
+from heldout_prereg.record.formats import FORMAT, Stored
+from heldout_prereg.record.journal import Appender, Journal, Line
+from heldout_prereg.record.surroundings import Drift
 
-FORMAT = 1
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
-_ORIGIN = "0" * 64
+ORIGIN = "0" * 64
+
+# The hashes of what a line's writer saw, by the file's path in the record: a journal's heads, or a pilot's.
+Heads = dict[str, tuple[str, ...]]
 
 
 def now() -> str:
     return datetime.now(UTC).strftime(TIME_FORMAT)
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class _Entry(Stored):
+    format: int = FORMAT
     event: str
     time: str = Field(default_factory=now, pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$")
     round: int
+    saw: Heads | None = None
     hash: str = Field("", exclude=True)  # of the entry's own line
 
+    def members(self, previous: str) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True) | {"prev": previous}
 
-class Pilot(_Entry):
+
+class PilotLine(_Entry):
+    """Format 1 only."""
+
     event: Literal["pilot"] = "pilot"
     pilot: int
     seeds: tuple[int, ...]
     sha256: str  # of the pilot's file
 
 
-class Freeze(_Entry):
+class FreezeLine(_Entry):
     event: Literal["freeze"] = "freeze"
     attempt: int
     digest: str
     sha256: str  # of the registration's file
+    surroundings: str | None = None  # the hash of their file
+
+
+class DrawLine(_Entry):
+    """What the seeds follow from, if not from the freeze: a phrase, or a beacon's signature."""
+
+    event: Literal["draw", "replicate"]
+    attempt: int
+    phrase: str | None = None
+    by: str | None = None
+    signature: str | None = None
+    nonce: str | None = None  # keeps two replications apart; it moves no seed
 
 
 class LogCheckpoint(_Entry):
-    """How far an attempt's result log reached when runs started or stopped, or when it was sealed."""
+    """How far the result log reached when runs started, were under way or stopped, or when it was sealed."""
 
-    event: Literal["start", "stop", "seal"]
+    event: Literal["start", "progress", "stop", "seal"]
     attempt: int
     lines: int
     head: str
     environment: dict[str, str] | None = None  # at a start
+    nonce: str | None = None  # at a start, so that no two copies of a study write the same line
+    jobs: int | None = None  # at the start of a timed round
+    drift: Drift | None = None  # at a start or a stop
     verdicts: dict[str, Any] | None = None  # at the seal
 
 
-Entry = Pilot | Freeze | LogCheckpoint
-_E = TypeVar("_E", Pilot, Freeze, LogCheckpoint)
+Entry = PilotLine | FreezeLine | DrawLine | LogCheckpoint
 _ADAPTER: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="event")])
 
 
-class Ledger:
+def read_entry(path: Path, line: Line, format: int) -> Entry:
+    members = _members(path, line)
+    try:
+        entry = _ADAPTER.validate_python(members | {"hash": line.hash})
+    except ValidationError as error:
+        raise IntegrityError(f"{path}:{line.number}: not a valid entry: {error.errors()[0]['msg']}") from None
+    if members.get("prev") != line.previous or entry.format != format:
+        raise out_of_order(path, line, entry)
+    return entry
+
+
+def out_of_order(path: Path, line: Line, entry: Entry) -> IntegrityError:
+    return IntegrityError(f"{path}:{line.number}: this {entry.event} cannot follow the lines before it")
+
+
+def _members(path: Path, line: Line) -> dict[str, Any]:
+    try:
+        members = line.entry()
+    except ValueError as error:
+        raise IntegrityError(f"{path}:{line.number}: not a valid entry: {error}") from None
+    if members.get("format") not in range(1, FORMAT + 1):
+        cause = f"this release reads records up to format {FORMAT}; upgrade heldout"
+        raise InputError(f"{path}:{line.number}: {cause}")
+    return members
+
+
+class StudyLedger:
+    """`record/ledger.jsonl`. Format 2 adds only a closing line, at which earlier releases ask for an upgrade.
+
+    That line holds no time and no chance, so every branch writes the same bytes and git merges them.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.entries: list[Entry] = []
-        self._journal = Journal(path, _ORIGIN)
-        self._attempts: dict[int, int] = {}  # each round's latest
-        self._sealed: set[tuple[int, int]] = set()
-        previous = _ORIGIN
-        for line in self._journal.read():
-            where = f"{path}:{self._journal.lines}"
-            if line.get("format") != FORMAT:
-                raise InputError(f"{where}: this release reads records of format {FORMAT}; upgrade heldout")
-            try:
-                entry = _ADAPTER.validate_python(line | {"hash": self._journal.head})
-            except ValidationError as error:
-                raise IntegrityError(f"{where}: not a valid entry: {error.errors()[0]['msg']}") from None
-            if line.get("prev") != previous or not self._may_follow(entry):
-                raise IntegrityError(f"{where}: this {entry.event} cannot follow the lines before it")
-            self._add(entry)
-            previous = entry.hash
+        self.is_closed = False
+        self._journal = Journal(path, ORIGIN)
+        self._open_attempts: dict[int, int | None] = {}  # by round; None once it is sealed
+        for line in self._journal.lines.values():
+            if _members(path, line).keys() == {"format", "check"}:
+                self.is_closed = True
+                continue
+            entry = read_entry(path, line, format=1)
+            if line.previous != self.head or not self._may_follow(entry):
+                raise out_of_order(path, line, entry)
+            self.entries.append(entry)
+            if isinstance(entry, FreezeLine) or entry.event == "seal":
+                self._open_attempts[entry.round] = entry.attempt if isinstance(entry, FreezeLine) else None
 
-    def of_type(self, kind: type[_E], round: int | None = None) -> list[_E]:
-        return [entry for entry in self.entries if isinstance(entry, kind) and round in (None, entry.round)]
+    @property
+    def head(self) -> str:
+        """The hash of the last line of format 1."""
+        return self.entries[-1].hash if self.entries else ORIGIN
 
-    def marks(self, round: int, attempt: int) -> list[LogCheckpoint]:
-        return [mark for mark in self.of_type(LogCheckpoint, round) if mark.attempt == attempt]
+    def up_to(self, heads: Sequence[str]) -> list[Entry]:
+        """The entries that someone saw who names these heads."""
+        ends = [place for place, entry in enumerate(self.entries, 1) if entry.hash in heads]
+        return self.entries[: max(ends, default=0)]
 
-    def is_open(self, round: int, attempt: int) -> bool:
-        """Whether results can still be added: it is its round's latest attempt, and not sealed."""
-        return self._attempts.get(round) == attempt and (round, attempt) not in self._sealed
-
-    def append(self, entry: Entry) -> None:
-        if not self._may_follow(entry):
-            raise ValueError(f"a {entry.event} of round {entry.round} is out of order")
-        line = {
-            "format": FORMAT,
-            **entry.model_dump(mode="json", exclude_none=True),
-            "prev": self._journal.head,
-        }
-        self._journal.append(line)
-        self._journal.settle()
-        self._add(entry.model_copy(update={"hash": self._journal.head}))
+    def close(self) -> None:
+        if not self.is_closed:
+            appender = Appender(self._journal, self.head)
+            appender.append({"format": FORMAT})
+            appender.settle()
+            self.is_closed = True
 
     def _may_follow(self, entry: Entry) -> bool:
-        if isinstance(entry, Freeze):
-            return entry.attempt == self._attempts.get(entry.round, 0) + 1
-        return isinstance(entry, Pilot) or self.is_open(entry.round, entry.attempt)
-
-    def _add(self, entry: Entry) -> None:
-        self.entries.append(entry)
-        if isinstance(entry, Freeze):
-            self._attempts[entry.round] = entry.attempt
-        elif isinstance(entry, LogCheckpoint) and entry.event == "seal":
-            self._sealed.add((entry.round, entry.attempt))
+        if isinstance(entry, FreezeLine):
+            return entry.attempt == 1 + sum(
+                isinstance(each, FreezeLine) and each.round == entry.round for each in self.entries
+            )
+        if isinstance(entry, LogCheckpoint):
+            return self._open_attempts.get(entry.round) == entry.attempt
+        return isinstance(entry, PilotLine)

@@ -1,196 +1,196 @@
-"""Reads a study's record. Whatever it hands out has been checked against the ledger."""
+"""Finds the parts of a study's record, and holds them against one another."""
 
-import json
-import posixpath
-from collections.abc import Iterator, Set
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from heldout_prereg.canonical import digest_of
 from heldout_prereg.errors import IntegrityError
-from heldout_prereg.plan.seeds import derive_seeds, make_plan
-from heldout_prereg.record.diff import changes_since
-from heldout_prereg.record.formats import RegistrationFile
-from heldout_prereg.record.history import Attempt, Pin, Registration, Seal
-from heldout_prereg.record.ledger import Freeze, Ledger, Pilot
+from heldout_prereg.record import layout
+from heldout_prereg.record.chain import Chain
+from heldout_prereg.record.diff import changes_since, version_changes
+from heldout_prereg.record.history import Registration
+from heldout_prereg.record.layout import LEDGER, REGISTRATION, RESULTS
+from heldout_prereg.record.ledger import (
+    ORIGIN,
+    DrawLine,
+    Entry,
+    FreezeLine,
+    Heads,
+    LogCheckpoint,
+    PilotLine,
+    StudyLedger,
+)
 from heldout_prereg.record.pins import RECORD_FOLDER, hash_file
-from heldout_prereg.record.results import ResultLog
-from heldout_prereg.spec.schema import Round
+from heldout_prereg.record.stored import read_pilot, read_registration
 
-REGISTRATION = "registration.json"
-RESULTS = "results.jsonl"
-PENDING = "pending"  # marks an attempt's folder until its freeze is in the ledger
+
+@dataclass(frozen=True)
+class PilotEntry:
+    id: str
+    round: int
+    number: int
+    time: str
+    seeds: tuple[int, ...]
+    sha256: str
+    line: str | None = None  # the hash of its line in the study's ledger, in format 1
+
+
+@dataclass(frozen=True)
+class Freeze:
+    """An attempt's part of the record."""
+
+    registration: Registration
+    line: FreezeLine
+    chain: Chain
+    replications: list[Chain]  # oldest first
+    saw: frozenset[str]  # the hashes of the lines and pilots that it names, or follows in the study's ledger
 
 
 class Record:
-    """Opening it checks the ledger and every registration. Results are checked as they are read."""
+    """Opening it checks every ledger and registration. Results are checked as they are read."""
 
     def __init__(self, study: Path) -> None:
-        self.study = study
         self.folder = study / RECORD_FOLDER
-        # Listed before the ledger is read, so that a freeze under way is not taken for a removed one.
-        written = [path.parent for path in self.folder.glob(f"round*/attempt*/{REGISTRATION}")]
-        settled = {folder for folder in written if not (folder / PENDING).exists()}
-        self.ledger = Ledger(self.folder / "ledger.jsonl")
-        self.registrations: list[Registration] = []  # in the order of freezing
-        self.seen_seeds: set[int] = set()
+        try:
+            self.load()
+        except IntegrityError:
+            self.load()  # Readers take no lock, so a writer may have added a part between two reads.
+
+    def load(self) -> None:
+        self.ledger = StudyLedger(self.folder / LEDGER)
+        self.pilots = sorted(self._pilots(), key=lambda pilot: (pilot.number, pilot.time, pilot.id))
+        chains = {chain.id: chain for chain in self._attempt_chains()}
+        replications = {id: self._replications(chain) for id, chain in chains.items()}
+        self.chains = chains | {chain.id: chain for each in replications.values() for chain in each}
+        self._check_nothing_is_missing()
+        self.freezes: dict[str, Freeze] = {}  # by id; each comes after all that it saw
+        for chain in sorted(chains.values(), key=self._place):
+            self.freezes[chain.id] = self._freeze(chain, replications[chain.id])
+
+    @property
+    def line_count(self) -> int:
+        hashes = {entry.hash for entry in self.ledger.entries}
+        return len(hashes.union(*(chain.entries for chain in self.chains.values())))
+
+    def seeds_seen(self, saw: frozenset[str]) -> set[int]:
+        """The seeds that a freeze must skip."""
+        seeds = {seed for each in self.pilots if (each.line or each.sha256) in saw for seed in each.seeds}
+        for freeze in self.freezes_seen(saw):
+            seeds.update(freeze.registration.spec.seeds.design, *freeze.registration.seeds.values())
+        return seeds
+
+    def freezes_seen(self, saw: frozenset[str]) -> list[Freeze]:
+        return [freeze for freeze in self.freezes.values() if not saw.isdisjoint(freeze.chain.entries)]
+
+    def hashes_seen(self, heads: Heads) -> frozenset[str]:
+        older = self.ledger.up_to(heads.get(LEDGER, ()))
+        return frozenset(entry.hash for entry in older).union(*heads.values())
+
+    def witnesses(self) -> Iterator[tuple[Chain, Entry, Heads]]:
+        """Every line that names what it saw."""
+        for chain in self.chains.values():
+            for entry in chain.entries.values():
+                if entry.saw:
+                    yield chain, entry, entry.saw
+
+    def _pilots(self) -> Iterator[PilotEntry]:
+        for line in self.ledger.entries:
+            if isinstance(line, PilotLine):
+                id = layout.pilot_id(line.round, line.pilot, None)
+                yield PilotEntry(id, line.round, line.pilot, line.time, line.seeds, line.sha256, line.hash)
+        for path in self.folder.glob(layout.PILOTS):
+            stored = read_pilot(path, sha256 := hash_file(path))
+            id = layout.pilot_id(stored.round, stored.pilot, sha256)
+            if path != self.folder / id:
+                raise IntegrityError(f"{path} was edited or renamed: its name does not follow from its hash")
+            yield PilotEntry(id, stored.round, stored.pilot, stored.time, stored.seeds, sha256)
+
+    def _attempt_chains(self) -> Iterator[Chain]:
+        older: dict[str, list[Entry]] = {}
         for entry in self.ledger.entries:
-            if isinstance(entry, Pilot):
-                self.seen_seeds.update(entry.seeds)
-            elif isinstance(entry, Freeze):
-                self.load(entry)
-        for folder in sorted(settled - set(map(self.folder_of, self.registrations))):
-            raise IntegrityError(f"{self.ledger.path} has no line for the freeze in {folder}")
+            if isinstance(entry, FreezeLine | LogCheckpoint):
+                older.setdefault(layout.attempt_id(entry.round, entry.attempt, None), []).append(entry)
+        for id, entries in older.items():
+            yield Chain(self.folder, id, entries[-1].hash, entries)
+        for folder in sorted(self.folder.glob(layout.ATTEMPTS)):
+            id = folder.relative_to(self.folder).as_posix()
+            if id in older or not any((folder / name).exists() for name in (REGISTRATION, LEDGER, RESULTS)):
+                continue
+            if "-" in folder.name:
+                yield Chain(self.folder, id, ORIGIN)
+            elif not (folder / layout.PENDING).exists():
+                raise IntegrityError(f"{self.ledger.path} has no line for the freeze in {folder}")
 
-    def attempt_folder(self, round: int, attempt: int) -> Path:
-        return self.folder / f"round{round}" / f"attempt{attempt}"
-
-    def folder_of(self, registration: Registration) -> Path:
-        return self.attempt_folder(registration.number, registration.attempt)
-
-    def pilot_path(self, round: int, pilot: int) -> Path:
-        return self.folder / f"round{round}" / f"pilot{pilot}.json"
-
-    def attempts_of(self, round: int) -> list[Registration]:
-        return [each for each in self.registrations if each.number == round]
-
-    def latest(self, round: int) -> Registration | None:
-        return next(reversed(self.attempts_of(round)), None)
-
-    def is_open(self, registration: Registration) -> bool:
-        return self.ledger.is_open(registration.number, registration.attempt)
-
-    def load(self, freeze: Freeze) -> Registration:
-        """Check and take in the registration of the ledger's next freeze."""
-        path = self.attempt_folder(freeze.round, freeze.attempt) / REGISTRATION
-        with _stored(path, freeze.sha256) as stored:
-            registration = _registration(stored, freeze, self.seen_seeds)
-        if before := self.latest(freeze.round):
-            pins = {pin.path: pin.sha256 for pin in registration.pins}
-            versions = registration.model_version, registration.rules_version
-            registration = replace(
-                registration, changes=changes_since(before, registration.spec, pins, *versions)
-            )
-        self.registrations.append(registration)
-        self.seen_seeds.update(registration.spec.seeds.design, *registration.seeds.values())
-        return registration
-
-    def pilot(self, entry: Pilot) -> dict[str, Any]:
-        with _stored(self.pilot_path(entry.round, entry.pilot), entry.sha256) as stored:
-            return stored
-
-    def attempt(self, registration: Registration) -> Attempt:
-        return self.view(registration, self.log(registration))
-
-    def view(self, registration: Registration, log: ResultLog) -> Attempt:
-        marks = self.ledger.marks(registration.number, registration.attempt)
-        last = marks[-1] if marks else None
-        seal = Seal(last.hash, last.time, last.verdicts or {}) if last and last.event == "seal" else None
-        started = marks[0].time if marks else None
-        return Attempt(registration, log.plan, dict(log.results), dict(log.starts), seal, started)
-
-    def log(self, registration: Registration) -> ResultLog:
-        """The attempt's results, once they and its pinned copies agree with the ledger."""
-        number, folder = registration.number, self.folder_of(registration)
-        for pin in registration.pins:
-            if pin.copied:
-                _check_file(copy_path(folder, pin.path, pin.sha256), pin.sha256)
-        freeze = self.ledger.of_type(Freeze, number)[registration.attempt - 1]
-        plan = make_plan(registration.spec, registration.nonce, registration.seeds)
-        log = ResultLog(folder / RESULTS, freeze.hash, plan)
-        self._replay(log, registration)
-        return log
-
-    def _replay(self, log: ResultLog, registration: Registration) -> None:
-        attempt = registration.number, registration.attempt
-        journal, marks = log.journal, self.ledger.marks(*attempt)
-        marked, heads = {mark.lines for mark in marks}, {0: journal.head}
-        for _ in log.replay():
-            if journal.lines in marked:
-                heads[journal.lines] = journal.head
-        for mark in marks:
-            if heads.get(mark.lines) != mark.head:
-                how = "lines are missing" if journal.lines < mark.lines else "the results were rewritten"
+    def _replications(self, attempt: Chain) -> list[Chain]:
+        chains = []
+        for folder in attempt.folder.glob(layout.REPLICATIONS):
+            if not any((folder / name).exists() for name in (LEDGER, RESULTS)):
+                continue
+            chain = Chain(self.folder, f"{attempt.id}/{folder.name}", attempt.first.hash)
+            first = chain.first
+            is_replication = isinstance(first, DrawLine) and first.event == "replicate" and first.phrase
+            if not is_replication or chain.id != layout.replication_id(attempt.id, first.hash):
                 raise IntegrityError(
-                    f"{journal.path}: {how}: it differs from the {mark.lines} lines that the ledger noted at "
-                    f"{mark.time}"
+                    f"{folder} was edited or renamed: it is not the replication of that name"
                 )
-        # Lines lie past the last mark only after a start. Readers take no lock, so that start may have come
-        # since the ledger was read.
-        last = marks[-1] if marks else None
-        unmarked = (not last or last.event != "start") and journal.lines > (last.lines if last else 0)
-        if unmarked and Ledger(self.ledger.path).marks(*attempt) == marks:
-            raise IntegrityError(
-                f"{journal.path}:{journal.lines}: the ledger knows of no run that wrote this line"
-            )
-        if last and last.event == "seal" and (journal.torn or not log.plan.is_finished(log.results)):
-            raise IntegrityError(f"{journal.path}: it does not end as a sealed result log must")
+            chains.append(chain)
+        if chains and not attempt.course.seal:
+            raise IntegrityError(f"{attempt.journal.path}: it was replicated, but its seal is missing")
+        return sorted(chains, key=lambda chain: (chain.first.time, len(chain.first.saw or ()), chain.id))
 
-    def rounds_before(self, registration: Registration) -> list[Registration]:
-        """Every attempt of the rounds that this one's report must own up to.
+    def _check_nothing_is_missing(self) -> None:
+        found = {LEDGER: {entry.hash for entry in self.ledger.entries}}
+        found |= {pilot.id: {pilot.sha256} for pilot in self.pilots}
+        found |= {f"{id}/{LEDGER}": set(chain.entries) for id, chain in self.chains.items()}
+        for chain, entry, heads in self.witnesses():
+            for name, hashes in heads.items():
+                # A result log is checked when it is read.
+                if not name.endswith(RESULTS) and not found.get(name, set()).issuperset(hashes):
+                    how = "was cut short or rewritten" if name in found else "is missing from the record"
+                    raise IntegrityError(
+                        f"{self.folder / name} {how}; the {entry.event} of {chain.id} saw it"
+                    )
+        for path in (self.folder / layout.INDEX).glob("round*"):
+            if (part := layout.indexed_part(path.name)) not in self.chains and part not in found:
+                raise IntegrityError(
+                    f"{self.folder / part} is missing from the record, though {path} shows that it was there"
+                )
+        is_newer = any(chain.heads for chain in self.chains.values()) or any(not p.line for p in self.pilots)
+        if is_newer and not self.ledger.is_closed:
+            raise IntegrityError(f"{self.ledger.path} is missing from the record, or has lost its last line")
 
-        A round's number is the author's choice, so rounds frozen before this one ended count too.
-        """
-        number, earlier = registration.number, set()
-        for entry in self.ledger.entries:
-            if isinstance(entry, Freeze):
-                earlier.add(entry.round)
-            elif entry.event == "seal" and (entry.round, entry.attempt) == (number, registration.attempt):
-                break
-        earlier.discard(number)
-        return [each for each in self.registrations if each.number in earlier or each.number < number]
+    def _saw(self, freeze: Entry) -> frozenset[str]:
+        if freeze.format == 1:
+            return self.hashes_seen({LEDGER: (freeze.hash,)}) - {freeze.hash}
+        return self.hashes_seen(freeze.saw or {})
 
+    def _place(self, chain: Chain) -> tuple[int, str, str]:
+        """Clocks can differ, but a freeze has always seen more freezes than any one that it saw."""
+        saw = self._saw(chain.first)
+        return (
+            sum(not saw.isdisjoint(each.entries) for each in self.chains.values()),
+            chain.first.time,
+            chain.id,
+        )
 
-def copy_path(attempt_folder: Path, name: str, sha256: str) -> Path:
-    """Only the last part of a pinned file's name is used, so that no `..` can lead out of the record."""
-    return attempt_folder / "pinned" / sha256[:16] / posixpath.basename(name.replace("\\", "/"))
-
-
-def _check_file(path: Path, sha256: str) -> None:
-    if not path.is_file():
-        raise IntegrityError(f"{path} is missing from the record")
-    if hash_file(path) != sha256:
-        raise IntegrityError(f"{path} was edited: its hash is not the one on record")
-
-
-@contextmanager
-def _stored(path: Path, sha256: str) -> Iterator[dict[str, Any]]:
-    """A JSON file of the record. Whatever is wrong with its content is reported against it."""
-    _check_file(path, sha256)
-    try:
-        yield json.loads(path.read_bytes())
-    except IntegrityError as error:
-        raise IntegrityError(f"{path}: {error}") from None
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise IntegrityError(f"{path}: not valid: {str(error).splitlines()[0]}") from None
-
-
-def _registration(content: dict[str, Any], freeze: Freeze, seen: Set[int]) -> Registration:
-    stored = RegistrationFile.model_validate(content)
-    if not digest_of(content["frozen"]) == stored.digest == freeze.digest:
-        raise IntegrityError("the digest is not that of what was frozen")
-    spec = Round.model_validate(stored.frozen.hypothesis)
-    if (spec.round, stored.attempt, stored.time) != (freeze.round, freeze.attempt, freeze.time):
-        raise IntegrityError("it is not the freeze that the ledger names")
-    seeds = derive_seeds(spec, stored.digest, stored.nonce, seen)
-    if stored.seeds != seeds:
-        raise IntegrityError("the seeds do not follow from the digest and the nonce")
-    only_hashed = set(stored.only_hashed)
-    return Registration(
-        spec=spec,
-        attempt=stored.attempt,
-        digest=stored.digest,
-        nonce=stored.nonce,
-        time=stored.time,
-        file=stored.file,
-        seeds=seeds,
-        pins=tuple(Pin(name, sha256, name not in only_hashed) for name, sha256 in stored.frozen.pins.items()),
-        model_version=stored.frozen.model_version,
-        rules_version=stored.frozen.rules_version,
-        environment=stored.environment,
-        amend_reason=stored.amend_reason,
-        seed_source=stored.seed_source,
-        pin_roots=stored.pin_roots,
-    )
+    def _freeze(self, chain: Chain, replications: list[Chain]) -> Freeze:
+        line = chain.first
+        if not isinstance(line, FreezeLine) or chain.id != layout.attempt_id(
+            line.round, line.attempt, line.sha256 if line.format > 1 else None
+        ):
+            raise IntegrityError(f"{chain.folder} was edited or renamed: it is not the freeze of that name")
+        saw = self._saw(line)
+        registration = read_registration(self.folder, chain.id, line, self.seeds_seen(saw))
+        before = {
+            each.chain.id: each.registration
+            for each in self.freezes_seen(saw)
+            if each.line.round == line.round
+        }
+        amends = registration.amends if line.format > 1 else next(reversed(before), None)
+        if line.attempt != len(before) + 1 or amends not in (before or [None]):
+            raise IntegrityError(f"{chain.folder} does not follow the attempts that its freeze saw")
+        if amends:
+            changes = changes_since(before[amends], registration.spec, registration.pin_hashes)
+            changes += version_changes(before[amends], registration.model_version, registration.rules_version)
+            registration = replace(registration, amends=amends, changes=changes)
+        return Freeze(registration, line, chain, replications, saw)
