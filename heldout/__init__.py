@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from heldout._api.check import Checked, check, load, schema
+    from heldout._api.draw import Drawn, draw
     from heldout._api.exchange import import_results, plan
     from heldout._api.explain import Explanation, explain
     from heldout._api.freeze import Frozen, freeze
     from heldout._api.init import init, init_demo
     from heldout._api.pilot import pilot
+    from heldout._api.replicate import replicate
     from heldout._api.report import report
     from heldout._api.run import RoundResult, run
     from heldout._api.simulate import SimulatedRun, simulate
     from heldout._api.status import StudyStatus, status
-    from heldout._api.verify import Verification, verify
+    from heldout._api.verify import RerunError, Verification, verify, verify_study
     from heldout_engine import (
         Acks,
         Balancer,
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
     from heldout_engine.controllers import RecentMedian
     from heldout_prereg.errors import HeldoutError, InputError, IntegrityError
     from heldout_prereg.plan.runs import Result, Run
-    from heldout_prereg.record.history import Anchor
+    from heldout_prereg.record.history import Anchor, Draw
     from heldout_prereg.record.surroundings import Drift
     from heldout_prereg.spec.schema import Criterion, Hypothesis, Margin, Round, Seeds
     from heldout_prereg.spec.source import Source
@@ -56,16 +58,18 @@ if TYPE_CHECKING:
 
 _NAMES_BY_MODULE = {
     "heldout._api.check": ("Checked", "check", "load", "schema"),
+    "heldout._api.draw": ("Drawn", "draw"),
     "heldout._api.exchange": ("import_results", "plan"),
     "heldout._api.explain": ("Explanation", "explain"),
     "heldout._api.freeze": ("Frozen", "freeze"),
     "heldout._api.init": ("init", "init_demo"),
     "heldout._api.pilot": ("pilot",),
+    "heldout._api.replicate": ("replicate",),
     "heldout._api.report": ("report",),
     "heldout._api.run": ("RoundResult", "run"),
     "heldout._api.simulate": ("SimulatedRun", "simulate"),
     "heldout._api.status": ("StudyStatus", "status"),
-    "heldout._api.verify": ("Verification", "verify"),
+    "heldout._api.verify": ("RerunError", "Verification", "verify", "verify_study"),
     "heldout_engine": (
         "Acks", "Balancer", "Controller", "Flows", "Network", "NextPackets", "Nscc", "PathAcks",
         "PathTimeouts", "Timeouts",
@@ -73,7 +77,7 @@ _NAMES_BY_MODULE = {
     "heldout_engine.controllers": ("RecentMedian",),
     "heldout_prereg.errors": ("HeldoutError", "InputError", "IntegrityError"),
     "heldout_prereg.plan.runs": ("Result", "Run"),
-    "heldout_prereg.record.history": ("Anchor",),
+    "heldout_prereg.record.history": ("Anchor", "Draw"),
     "heldout_prereg.record.surroundings": ("Drift",),
     "heldout_prereg.spec.schema": ("Criterion", "Hypothesis", "Margin", "Round", "Seeds"),
     "heldout_prereg.spec.source": ("Source",),
@@ -93,7 +97,7 @@ __all__ = [
     "RecentMedian", "Result", "Round", "RoundResult", "RoundStatus", "Run", "SeedRange", "Seeds",
     "SimulatedRun", "Source", "StudyStatus", "Timeouts", "Verification", "check", "compare", "explain",
     "freeze", "import_results", "init", "init_demo", "load", "pilot", "plan", "report", "run", "schema",
-    "simulate", "status", "verify",
+    "simulate", "status", "verify", "Draw", "Drawn", "RerunError", "draw", "replicate", "verify_study",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name

@@ -7,11 +7,13 @@ import typer
 import heldout
 from heldout.cli.commands.check import check
 from heldout.cli.commands.demo import demo
+from heldout.cli.commands.draw import draw
 from heldout.cli.commands.exchange import import_results, plan
 from heldout.cli.commands.explain import explain
 from heldout.cli.commands.freeze import freeze
 from heldout.cli.commands.init import init
 from heldout.cli.commands.pilot import pilot
+from heldout.cli.commands.replicate import replicate
 from heldout.cli.commands.report import report
 from heldout.cli.commands.run import run
 from heldout.cli.commands.schema import schema
@@ -53,6 +55,8 @@ app.command()(run)
 app.command()(report)
 app.command()(verify)
 app.command()(status)
+app.command()(draw)
+app.command()(replicate)
 app.command()(explain)
 app.command()(plan)
 app.command("import")(import_results)
