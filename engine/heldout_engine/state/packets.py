@@ -41,6 +41,21 @@ SAME_RACK: Final = np.uint8(32)
 SAME_POD: Final = np.uint8(64)
 
 
+def order_by(group: Array, time: Ints | None = None) -> Ints:
+    """The order by a number that is not negative, and then by time. Ties stay as they were."""
+    key = group.astype(np.int64)
+    if not key.size:
+        return key
+    bits = int(key.max()).bit_length()
+    if time is not None:
+        elapsed = time - time.min()
+        time_bits = int(elapsed.max()).bit_length()
+        key <<= time_bits
+        key |= elapsed
+        bits += time_bits
+    return sort_stably(key, bits)[1]
+
+
 @dataclass(slots=True)
 class Packets:
     time: Ints  # ps: when each reaches its next stop
@@ -82,10 +97,4 @@ class Packets:
 
     def by_flow(self) -> "Packets":
         """Sorted by flow, and within a flow by time."""
-        if not self.time.size:
-            return self
-        key, elapsed = self.flow, self.time - self.time.min()
-        flow_bits, time_bits = int(key.max()).bit_length(), int(elapsed.max()).bit_length()
-        key <<= time_bits
-        key |= elapsed
-        return self.take(sort_stably(key, flow_bits + time_bits)[1])
+        return self.take(order_by(self["flow"], self.time)) if self.time.size else self

@@ -12,9 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from heldout_engine.base.arrays import where
+from heldout_engine.base.arrays import any_true, where
 from heldout_engine.base.units import MTU, Bools, Floats, Ints
 from heldout_engine.model.network import Network
+from heldout_engine.state.packets import order_by
 from heldout_engine.transport.pacer import QUANTUM, Pulls, most_credit
 from heldout_engine.transport.spans import Spans
 
@@ -49,7 +50,7 @@ def cut_at_pulls(spans: Spans, opened: Ints, pulls: Pulls, owner: Ints, end: int
     first = spans.bounds[:-1]
     owner = np.concatenate([spans.owner[opened], owner])
     time = np.concatenate([spans.start[opened].astype(np.int64), pulls.time])
-    order = np.lexsort((time, owner))
+    order = order_by(owner, time)
     finer, opening = Spans.lay_out(spans.start[first], end, owner[order], time[order], np.zeros_like(time))
     by_event = np.empty_like(opening)
     by_event[order] = opening
@@ -77,7 +78,7 @@ class Spending:
         # Per active flow. With the credit gained so far, `_balance` gives its credit: see `credit`.
         self._balance = credits.credit[flows]
         self._speculating = credits.speculating[flows]
-        self._any_speculating = bool(np.count_nonzero(self._speculating))
+        self._any_speculating = any_true(self._speculating)
         self._sent: list[Ints] = [np.empty((5, 0), np.int64)]
 
     def credit(self, span: Ints, owner: Ints) -> Ints:
@@ -103,7 +104,7 @@ class Spending:
         """
         credits, flows, spans = self._credits, self._flows, self._spans
         sent = np.concatenate(self._sent, axis=1)
-        span, left, backlog, rivals, speculating = sent.take(np.argsort(sent[0], kind="stable"), axis=1)
+        span, left, backlog, rivals, speculating = sent.take(order_by(sent[0]), axis=1)
         limit = np.minimum(spans.window[span] + MTU, credits.most).astype(np.int64)
         wanted = np.minimum(backlog, limit) - left
         # Speculative credit is about to vanish, so a flow with more to send always asks for something.

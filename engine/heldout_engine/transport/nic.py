@@ -12,6 +12,7 @@ import numpy as np
 from heldout_engine.base.arrays import group_bounds, group_starts, sort_stably, where
 from heldout_engine.base.units import MTU, Bools, Floats, Ints, byte_time
 from heldout_engine.state.batch import Batch
+from heldout_engine.state.packets import order_by
 from heldout_engine.transport.credits import Spending
 from heldout_engine.transport.spans import ActiveFlows, Sends, Spans
 
@@ -23,7 +24,7 @@ _TURN_BITS = 24
 
 def _chances(span: Ints, spans: Spans, active: ActiveFlows, nacked: Floats | None, host: Ints) -> Ints:
     """The table for these spans, by host. Room and backlog are as if the flow sent nothing in this step."""
-    span = span[np.argsort(host[spans.owner[span]], kind="stable")]
+    span = span[order_by(host[spans.owner[span]])]
     owner = spans.owner[span]
     room = np.floor(spans.window[span]) - active.in_flight[owner] + spans.settled[span]
     backlog = active.backlog[owner]
@@ -122,7 +123,7 @@ class Nics:
         free, packet_time = self._free.astype(np.int64), active.packet_time.astype(np.int64)
         sent = np.zeros(len(flows), np.int64)  # bytes, in this step
         turn = np.empty(len(flows), np.int64)  # the lowest goes first
-        turn[np.argsort(self._waiting_since(flows), kind="stable")] = np.arange(len(flows))
+        turn[order_by(self._waiting_since(flows))] = np.arange(len(flows))
         far_back = np.bincount(self._out_of_reach, minlength=len(free))
         origin = chances[_START].min()
 
@@ -158,7 +159,7 @@ class Nics:
                     span, owner, size, chances[_BACKLOG][won] - sent[owner], rivals + far_back[nic]
                 )
         turns = np.concatenate(made, axis=1)
-        return _Turns(*turns.take(np.argsort(turns[0], kind="stable"), axis=1))
+        return _Turns(*turns.take(order_by(turns[0]), axis=1))
 
     def _occupy(self, flows: Ints, sends: Sends, packet_time: Floats) -> None:
         sending = where(sends.flow_bytes > 0)

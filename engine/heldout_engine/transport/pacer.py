@@ -22,7 +22,7 @@ from heldout_engine.base.arrays import group_starts, where
 from heldout_engine.base.units import HEADER, Bools, Ints, byte_time
 from heldout_engine.model.network import WINDOW_BDPS, Network
 from heldout_engine.state.lines import Lines
-from heldout_engine.state.packets import TRIMMED, Packets
+from heldout_engine.state.packets import TRIMMED, Packets, order_by
 
 QUANTUM = 256  # bytes: targets and grants are multiples of this
 PULL = 16_384  # bytes in a full pull
@@ -85,6 +85,7 @@ class Pacers:
         self._target = np.zeros(len(destination), np.int64)  # the highest so far
         self._granted = np.zeros(len(destination), np.int64)  # in all
         self._wanting = np.zeros(len(destination), bool)  # it is in that line
+        self._first_demand = np.zeros(len(destination), np.int64)  # scratch space of `_admit`
 
     @property
     def idle(self) -> bool:
@@ -108,10 +109,7 @@ class Pacers:
         insists = ((arrivals["flags"] & TRIMMED) != 0) | (arrivals["size"] == HEADER)
         demands = _Demands(self._host[flow], arrivals.time, flow, target, insists)
         kept = where(insists | (target > self._target[flow]))
-        if kept.size:
-            # Ties go to the lower flow, so that the order does not depend on the rest of the batch.
-            kept = kept[np.lexsort((flow[kept], arrivals.time[kept], demands.host[kept]))]
-        return demands.take(kept)
+        return demands.take(kept[order_by(demands.host[kept], arrivals.time[kept])])
 
     def _admit(self, demands: _Demands, resting: Bools) -> _Demands:
         """Take in what arrives until each host's next pull, and return the rest.
@@ -130,7 +128,10 @@ class Pacers:
         joining = flow.compress(((target > self._target[flow]) | demands.insists[due]) & ~self._wanting[flow])
         np.maximum.at(self._target, flow, target)
         if joining.size:
-            joining = joining[np.sort(np.unique(joining, return_index=True)[1])]
+            # A flow joins at its first demand. Where a place is written twice, NumPy keeps the later value.
+            places = np.arange(len(joining))
+            self._first_demand[joining[::-1]] = places[::-1]
+            joining = joining.compress(self._first_demand[joining] == places)
             self._wanting[joining] = True
             self._lines.push(2 * self._host[joining], joining)
         return demands.take(where(~in_time))

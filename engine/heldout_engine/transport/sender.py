@@ -23,7 +23,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from heldout_engine.balancers import Picks
-from heldout_engine.base.arrays import where
+from heldout_engine.base.arrays import any_true, where
 from heldout_engine.base.probes import Probe
 from heldout_engine.base.units import MTU, Floats, Ints
 from heldout_engine.fabric.control_traffic import ControlTraffic
@@ -153,7 +153,7 @@ class Senders:
         """Without what comes after its flow's end, and without NACKs that a timer has beaten."""
         wanted = self._schedule.finish[feedback.flow] >= start
         self.recovery.drop_stale_nacks(feedback, wanted)
-        return feedback if np.count_nonzero(wanted) == len(wanted) else feedback.take(where(wanted))
+        return feedback.take(where(wanted)) if any_true(~wanted) else feedback
 
     def _active_flows(self, running: Ints, feedback: Packets, start: int, end: int) -> Ints:
         """The flows that get feedback in this step or may send in it. The others need no work."""
