@@ -14,7 +14,7 @@ limits:                           # at least one; every report ends with them
 runner:
   kind: command                   # no shell; the last line of output is a JSON object of metrics
   argv: [python3, sim.py, "{spread}", "{hedge_after_ms}", "{seed}"]
-  files: []                       # whatever else of this folder it needs, for the freeze to pin
+  files: ["**/*.py"]              # what the freeze pins; add the data that it reads
   timeout_s: 600
 
 arms:                             # name -> parameters; every arm runs in every scenario, on the same seeds

@@ -14,7 +14,7 @@ limits:                           # at least one; every report ends with them
 runner:
   kind: python
   function: "model.py:simulate"   # called as simulate(seed=..., **parameters); it returns the metrics
-  files: []                       # whatever else of this folder it imports or reads, for the freeze to pin
+  files: ["**/*.py"]              # what the freeze pins; add the data that it reads
 
 arms:                             # name -> parameters; every arm runs in every scenario, on the same seeds
   one-choice: {choices: 1}
