@@ -11,9 +11,9 @@ from typing import Any
 
 from heldout_prereg.record import git
 from heldout_prereg.record.history import Anchor, Attempt
+from heldout_prereg.record.layout import REGISTRATION, RESULTS
 from heldout_prereg.record.ledger import TIME_FORMAT
 from heldout_prereg.record.pins import RECORD_FOLDER
-from heldout_prereg.record.reader import REGISTRATION, RESULTS
 from heldout_prereg.wording import listing
 
 _REGISTRATIONS = f"{RECORD_FOLDER}/round*/attempt*/{REGISTRATION}"
@@ -139,9 +139,3 @@ def _parsed(content: str | bytes) -> Any:
         return json.loads(content)
     except ValueError:
         return None
-
-
-def ignored_files(folder: Path) -> list[str]:
-    with contextlib.suppress(git.GitFailed):
-        return git.ask(folder, "ls-files", "-z", "-oi", "--exclude-standard").split("\0")[:-1]
-    return []

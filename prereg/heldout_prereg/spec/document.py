@@ -16,9 +16,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.files import MAX_FILE_BYTES as MAX_FILE_BYTES
-from heldout_prereg.files import located
-from heldout_prereg.files import read_text as read_text
+from heldout_prereg.files import located, read_text
 
 MAX_DEPTH = 32
 MAX_EXPANDED_SIZE = 2_000_000

@@ -68,7 +68,7 @@ class Source:
         self, scenario: str, arm: str, key_path: Sequence[str | int], cause: str
     ) -> InputError:
         """An error at the line that gave this run the parameter, or at its scenario if none did."""
-        best: KeyPath = ("scenarios", scenario)
+        best: KeyPath = self.round.path_of(scenario)
         deepest = 1
         for origin, parameters in self.round.layers(scenario, arm):
             depth = _depth_reached(parameters, key_path)
