@@ -1,39 +1,102 @@
 """Runs made elsewhere: the plan goes out as CSV, and the results come back."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from heldout._api.rounds import StrPath
-from heldout._api.run import RoundResult, conclude, recording
-from heldout_prereg.plan.seeds import make_plan
-from heldout_prereg.record.matching import frozen_pins, registration_of
-from heldout_prereg.record.reader import Record
-from heldout_prereg.spec.source import read_source
-from heldout_validation.exchange import format_plan, read_results
+from heldout._api.recording import RoundResult, recording
+from heldout._api.rounds import StrPath, wanted
+from heldout_prereg.errors import InputError
+from heldout_prereg.record.history import Attempt
+from heldout_prereg.spec.source import Source, read_source
+from heldout_prereg.study import Study
+from heldout_prereg.wording import count
+from heldout_validation.exchange import DecimalMark, Imported, format_plan, read_results
+from heldout_validation.runners.traits import traits_of
 
 
-def plan(file: StrPath) -> str:
-    """The frozen plan as CSV, with one row per run."""
+def plan(file: StrPath, *, phrase: str | None = None) -> str:
+    """The frozen plan as CSV, with one row per run. With looks, only the runs that the next looks need.
+
+    Args:
+        file: The hypothesis file.
+        phrase: That of a replication. By default the plan is the round's own or, once a replication is
+            under way, that one's.
+
+    Raises:
+        InputError: The round is not frozen, or its seeds are not drawn.
+        IntegrityError: The file, a pinned file or the record differs from what was frozen.
+
+    Example:
+        >>> heldout.plan("my-study/round1.yaml").splitlines()[0]
+        'run_id,scenario,arm,seed,capacity,skew'
+    """
+    attempt = _target(read_source(file), phrase)
+    spec, needed = attempt.registration.spec, wanted(attempt)
+    return format_plan(spec, needed if spec.seeds.looks else attempt.plan)
+
+
+def preview_import(
+    file: StrPath, results: StrPath, *, decimal: DecimalMark | None = None, phrase: str | None = None
+) -> Imported:
+    """Read and check a file of results as `import_results` does, with its arguments and errors.
+
+    Nothing is recorded.
+    """
     source = read_source(file)
-    registration = registration_of(source, Record(source.folder))
-    frozen_pins(source, registration).check()
-    return format_plan(
-        registration.spec, make_plan(registration.spec, registration.nonce, registration.seeds)
-    )
+    return _read(source, _target(source, phrase), Path(results), decimal)
 
 
-def import_results(file: StrPath, results: StrPath) -> RoundResult:
-    """Take the results of runs made elsewhere from a CSV file, then judge and report as `run` does."""
+def import_results(
+    file: StrPath,
+    results: StrPath,
+    *,
+    decimal: DecimalMark | None = None,
+    phrase: str | None = None,
+    on_read: Callable[[Imported], None] | None = None,
+) -> RoundResult:
+    """Take the results of runs made elsewhere from a CSV file, then judge and report as `run` does.
+
+    A result is final. The returned `missing` says whether to go on: it holds the runs that are still needed.
+
+    Args:
+        file: The hypothesis file of a round whose runner is `external`.
+        results: The CSV file, with `run_id` and a column per metric.
+        decimal: The file's decimal mark, `","` or `"."`, for numbers such as `2,530`.
+        phrase: That of a replication, as for `plan`.
+        on_read: Called with what was read, before anything is recorded.
+
+    Raises:
+        InputError: A row is faulty or ambiguous, or the round takes no imports. Nothing was recorded.
+        IntegrityError: The file, a pinned file or the record differs from what was frozen.
+
+    Example:
+        >>> heldout.import_results("my-study/round1.yaml", "results.csv").verdict
+        'PASS'
+    """
     source = read_source(file)
-    with recording(source) as (recorder, runner):
-        if runner.traits.witnessed:
-            cause = "only a round frozen with `kind: external` takes imported results; use `heldout run`"
-            raise source.error(("runner",), cause)
-        log = recorder.log
-        imported = read_results(Path(results), recorder.registration.spec, log.plan, log.results)
-        new = {result.run_id: result for result in imported}
-        with recorder:
-            for planned in log.plan:
-                if planned.run_id in new:
-                    recorder.start([planned])
-                    recorder.finish(new[planned.run_id])
-        return conclude(source, recorder)
+    with recording(source, phrase) as record:
+        imported = _read(source, record.attempt(), Path(results), decimal)
+        if on_read:
+            on_read(imported)
+        warnings = list(imported.warnings)
+        if unwanted := sum(result.final for result in record.add(imported.results)):
+            warnings.append(f"{results}: left out {count(unwanted, 'result')} that no look calls for so far")
+        result = record.conclude()
+    return replace(result, warnings=(*warnings, *result.warnings))
+
+
+def _target(source: Source, phrase: str | None) -> Attempt:
+    frozen = Study(source.folder).frozen_round(source)
+    frozen.pins.check()
+    return frozen.target(phrase)
+
+
+def _read(source: Source, attempt: Attempt, path: Path, decimal: DecimalMark | None) -> Imported:
+    if traits_of(source.round).witnessed:
+        cause = "only a round frozen with `kind: external` takes imported results; use `heldout run`"
+        raise source.error(("runner",), cause)
+    if decimal not in (None, ",", "."):
+        raise InputError(f"the decimal mark is ',' or '.', not {decimal!r}")
+    wanted(attempt)  # refuses a round whose seeds are not drawn
+    return read_results(path, attempt.registration.spec, attempt.plan, attempt.results, decimal)

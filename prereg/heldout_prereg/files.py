@@ -6,6 +6,7 @@ from pathlib import Path
 from heldout_prereg.errors import InputError
 
 MAX_FILE_BYTES = 1_000_000
+MAX_LINE_LENGTH = 1_000_000
 
 
 def located(path: Path, line: int, cause: str) -> InputError:
@@ -25,7 +26,7 @@ def read_lines(path: Path, what: str, max_bytes: int = MAX_FILE_BYTES, advice: s
         # Bad bytes are let through as surrogates, so that the refusal can name their line.
         with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
             left, number = max_bytes, 0  # a pipe has no size to ask for
-            while line := file.readline(left + 1):
+            while line := file.readline(MAX_LINE_LENGTH + 1):
                 number += 1
                 try:
                     left -= len(line.encode())
@@ -33,6 +34,8 @@ def read_lines(path: Path, what: str, max_bytes: int = MAX_FILE_BYTES, advice: s
                     raise located(path, number, "this is not UTF-8 text; save the file as UTF-8") from None
                 if left < 0:
                     raise too_large
+                if len(line) > MAX_LINE_LENGTH:
+                    raise located(path, number, f"the limit for a line is {MAX_LINE_LENGTH:,} characters")
                 yield line
     except OSError as error:
         raise InputError(f"{path}: cannot read the {what}: {error.strerror}") from None

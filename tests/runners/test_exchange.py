@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from heldout_prereg.errors import InputError
-from heldout_prereg.plan.runs import Result, Run
-from heldout_validation.exchange import format_plan, read_results, table
-from heldout_validation.exchange.numbers import NumberReader
+from heldout_prereg.plan.runs import CAME_EMPTY, Result, Run
+from heldout_prereg.spec.schema import Round
+from heldout_validation.exchange import ArmRange, format_plan, read_results, table
+from heldout_validation.exchange.numbers import Evidence, NumberReader
 from support.runner_studies import write_study
 
 PLAN = [Run("ra", "010", "old", 1234567), Run("rb", "010", "new", 1234567), Run("rc", "010", "old", 5)]
@@ -20,13 +21,23 @@ def make_round(folder, metrics=("mean_wait",), **changes):
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(text, existing=(), metrics=("mean_wait",)):
+def summarise(tmp_path):
+    def summarise(text, existing=(), metrics=("mean_wait",), decimal=None, declared=None, **changes):
         path = tmp_path / "results.csv"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_results(path, make_round(tmp_path, metrics), PLAN, {r.run_id: r for r in existing})
+        round = make_round(tmp_path, metrics, **changes)
+        if declared:
+            round = Round.model_validate(
+                round.model_dump(mode="json", exclude_none=True) | {"metrics": declared}
+            )
+        return read_results(path, round, PLAN, {r.run_id: r for r in existing}, decimal)
 
-    return read
+    return summarise
+
+
+@pytest.fixture
+def read(summarise):
+    return lambda *arguments, **options: list(summarise(*arguments, **options).results)
 
 
 def test_the_plan_has_a_column_per_parameter(tmp_path):
@@ -68,7 +79,11 @@ def test_the_plan_holds_no_formula(tmp_path, value, cell):
         "job,run_id,mean_wait\n# by hand, today\n#1,ra,1.5\n#2,rb,2530.25\n",
         "run_id,mean_wait\nra,1.5\n\ufeffrun_id,mean_wait\nrb,2530.25\n",
         '"","run_id","mean_wait","error"\n"1","ra",1.5,NA\n"2","rb",2530.25,NA\n',
-        'run_id,scenario,arm,seed,mean_wait\nra,10,old,"1,234,567",1.5\nrb,010,new,1234567.0,2530.25\nrc,10,old,5,\n',
+        'run_id,scenario,arm,seed,mean_wait\nra,10,old,"1,234,567",1.5\nrb,010,new,1234567.0,2530.25\n',
+        "run_id,mean_wait,error\nra,1.5,0\nrb,2530.25,0.0\n",
+        "run_id,mean_wait,error\nra,1.5,FALSE\nrb,2530.25,",
+        "Run ID,Status,run_id,mean_wait\n0123,FINISHED,ra,1.5\n4567,finished,rb,2530.25\n",
+        ",Unnamed: 0,run_id,gain,mean_wait\n0,0,ra,1,1.5\n1,1,rb,2,2530.25\n",
     ],
 )
 def test_a_file_as_people_save_it_gives_the_clean_result(read, text):
@@ -102,6 +117,16 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, text):
         ("run_id,wait\nra,1\n", ":1: no column for the metric mean_wait"),
         ("run_id,mean_wait,mean_wait\nra,1,2\n", ":1: 2 columns are called mean_wait"),
         ("run_id,mean_wait\n", ":1: no row"),
+        ("run_id,mean_wait\nra,\n", ":1: no row.*pandas writes NaN as an empty cell"),
+        ("run_id,mean_wait\nra,true\n", ":2: .*type: binary"),
+        ("run_id,mean_wait,error,host\nra,100,,n1\nrb,98", ":3: this last row may have been cut short"),
+        ("run_id,mean_wait\nra,100\nrb,98", ":3: .*cut short.*end it with a line break"),
+        ("run_id,mean_wait\nra,100", ":2: .*cut short"),
+        ("run_id,mean_wait\nra,1.2345678e-05\nrb,1.2345678", ":3: .*cut short"),
+        ("run_id,mean_wait,Status\nra,1,FINISHED\nrb,1,FA", ":3: .*cut short"),
+        ("run_id,mean_wait,Status\nra,1,FINISHED\nrb,1,", ":3: .*cut short"),
+        pytest.param("run_id,mean_wait\n" + "," * 1_000_001, ":2: the limit for a line", id="long line"),
+        pytest.param("run_id,mean_wait\n" + '"\n",' * 260_000, ":2: the limit for a row", id="long row"),
         ("", ":1: found no header"),
         ("run_id,mean_wait\n".encode("utf-16"), ":1: .*not UTF-8"),
     ],
@@ -146,6 +171,105 @@ def test_a_half_filled_row_is_refused(read):
         read("run_id,a,b\nra,1\n", metrics=("a", "b"))
 
 
+def test_a_last_number_without_a_line_end_is_pointed_out(summarise):
+    (warning,) = summarise("run_id,mean_wait\nra,100\nrb,980").warnings
+    assert ":3: " in warning and "980 was not cut short" in warning
+    assert not summarise("run_id,mean_wait,host\nra,100,n1\nrb,9,n").warnings
+
+
+def test_a_long_wrong_file_is_refused_without_reading_it_all(read):
+    rows = b"run_id,mean_wait\n" + b"rx,1\n" * 10_000
+    with pytest.raises(InputError, match=r":11: unplanned run.*\nand more"):
+        read(rows + b"\xff")
+
+
+@pytest.mark.parametrize(
+    ("column", "state"),
+    [
+        ("Status", "FAILED"),
+        ("State", "crashed"),
+        ("state", "killed"),
+        ("STATUS", "Running"),
+        ("State", "NODE_FAIL"),
+    ],
+)
+def test_a_run_that_did_not_finish_is_an_error_whatever_it_last_logged(read, column, state):
+    imported = read(f"run_id,{column},mean_wait\nra,finished,1.5\nrb,{state},0.1\n")
+    assert imported == [CLEAN[0], Result("rb", "error", {}, f"{column} is {state}")]
+
+
+def test_a_state_that_is_a_parameter_or_unknown_fails_no_run(summarise):
+    text = "run_id,state,Status,mean_wait\nra,running,odd,1.5\n"
+    imported = summarise(text, defaults={"state": "running"})
+    assert imported.results == (CLEAN[0],)
+    assert "Status 'odd' are taken as finished" in imported.warnings[0]
+
+
+def test_an_empty_row_is_noted_once_and_replaces_nothing(summarise):
+    text = "run_id,mean_wait\nra,1.5\nrb,\n"
+    first = summarise(text)
+    assert first.results == (CLEAN[0], Result("rb", "error", {}, CAME_EMPTY))
+    assert ":3: 1 row came empty" in first.warnings[0] and 'na_rep="NaN"' in first.warnings[0]
+    for before in (first.results, CLEAN, [CLEAN[0], Result("rb", "error", {}, "killed")]):
+        assert summarise(text, before).results == ()
+
+
+@pytest.mark.parametrize(("decimal", "value"), [(",", 2.53), (".", 2530)])
+def test_the_decimal_mark_can_be_stated(read, decimal, value):
+    assert read("run_id;mean_wait\nra;998\nrb;2,530\n", decimal=decimal)[1].metrics == {"mean_wait": value}
+    with pytest.raises(InputError, match=r":3: .*does not fit"):
+        read("run_id;mean_wait\nra;1\nrb;" + {",": "2.5\n", ".": "2,5\n"}[decimal], decimal=decimal)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "cell", "value"),
+    [
+        (952, "1,253", None),
+        (952.5, "1,253", None),
+        (1.253, "952", None),
+        (1.1, "1,253", 1.253),
+        (1.5, "952", 952),
+    ],
+)
+def test_answers_on_record_count_when_a_number_is_ambiguous(read, recorded, cell, value):
+    arguments = f"run_id;mean_wait\nrb;{cell}\n", [Result("ra", "ok", {"mean_wait": recorded})]
+    if value is None:
+        with pytest.raises(InputError, match=rf"ambiguous beside the recorded {recorded}.*--decimal"):
+            read(*arguments)
+        assert read(*arguments, decimal=".")[0].metrics == {"mean_wait": int(cell.replace(",", ""))}
+    else:
+        assert read(*arguments)[0].metrics == {"mean_wait": value}
+
+
+def test_a_binary_column_takes_booleans_and_nothing_but_0_and_1(read):
+    declared = {"mean_wait": {"type": "binary"}}
+    imported = read("run_id,mean_wait\nra,False\nrc,0.0\nrb,TRUE", declared=declared)
+    assert [result.metrics["mean_wait"] for result in imported] == [0, 0, 1]
+    with pytest.raises(InputError, match=":2: mean_wait is 2, but"):
+        read("run_id,mean_wait\nra,2\n", declared=declared)
+
+
+def test_every_other_number_is_kept_up_to_the_limit(summarise):
+    imported = summarise('run_id,mean_wait,cpu,ok,host,size\nra,1.5,7,true,n1,"1,200"\nrb,2.5,,false,n2,5\n')
+    assert [result.metrics for result in imported.results] == [
+        {"mean_wait": 1.5, "cpu": 7, "ok": 1},
+        {"mean_wait": 2.5, "ok": 0, "size": 5},
+    ]
+    assert imported.warnings[0].endswith("no number in the unjudged size")
+    wide = f"run_id,{','.join(f'x{n}' for n in range(150))},mean_wait\nra{',1.5' * 151}\n"
+    assert len(summarise(wide).results[0].metrics) == 101
+    assert summarise(wide, CLEAN).repeated == 1
+
+
+def test_the_summary_counts_rows_and_gives_each_arms_range(summarise):
+    imported = summarise("run_id,mean_wait\nrb,NaN\nra,1.5\nrc,-4\n", [CLEAN[0]])
+    assert (imported.rows, imported.answers, imported.repeated, imported.errors) == (3, 2, 1, 0)
+    assert imported.ranges == (
+        ArmRange("mean_wait", "old", 2, -4, 1.5, 0),
+        ArmRange("mean_wait", "new", 0, None, None, 1),
+    )
+
+
 @settings(derandomize=True, database=None, deadline=None)
 @given(
     st.lists(st.integers(-(10**10), 10**10), min_size=1, max_size=4),
@@ -158,7 +282,9 @@ def test_a_number_is_read_rightly_or_called_ambiguous(thousandths, convention):
     values = [number / 1000 for number in thousandths]
     marks = str.maketrans({".": decimal, ",": group})
     cells = [f"{value:,.3f}".rstrip("0").rstrip(".").translate(marks) for value in values]
-    reader = NumberReader([cells], delimiter)
+    stated = NumberReader(Evidence.of(cells), delimiter, decimal)
+    assert list(map(stated.read, cells)) == values
+    reader = NumberReader(Evidence.of(cells), delimiter)
     for cell, value in zip(cells, values, strict=True):
         try:
             assert reader.read(cell) == value

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,17 +10,70 @@ import heldout
 from heldout.cli.codes import ExitCode
 from heldout.cli.commands.run import present
 from heldout.cli.options import File
+from heldout.cli.output import complain, say, warn
+from heldout_prereg.wording import abridged, count
+
+_MAX_RANGES_SHOWN = 40
+
+Phrase = Annotated[str | None, typer.Option(metavar="TEXT", help="The phrase of a replication.")]
 
 
-def plan(file: File) -> None:
-    """Print the frozen plan as CSV, for runs made elsewhere."""
+def plan(file: File, phrase: Phrase = None) -> None:
+    """Print the frozen plan as CSV, for runs made elsewhere. With looks, what the next look needs."""
+    table = heldout.plan(file, phrase=phrase)
     # As bytes, since a table that other programs read must not depend on the locale.
-    sys.stdout.buffer.write(heldout.plan(file).encode())
+    sys.stdout.buffer.write(table.encode())
+    if table.count("\n") == 1:
+        complain("No more runs are needed.")
 
 
 def import_results(
     file: File,
     results: Annotated[Path, typer.Argument(metavar="RESULTS.csv", help="run_id, and a column per metric.")],
-) -> ExitCode:
+    decimal: Annotated[
+        Literal[",", "."] | None, typer.Option(help="The decimal mark, for numbers such as 2,530.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what was read, and record nothing.")
+    ] = False,
+    phrase: Phrase = None,
+) -> ExitCode | None:
     """Take results of runs made elsewhere, judge, and write the report."""
-    return present(heldout.import_results(file, results))
+    if dry_run:
+        imported = heldout.preview_import(file, results, decimal=decimal, phrase=phrase)
+        _show_read(imported)
+        warn(imported.warnings)
+        say("Nothing was recorded.")
+        return None
+    has_looks = bool(heldout.load(file).round.seeds.looks)
+    result = heldout.import_results(file, results, decimal=decimal, phrase=phrase, on_read=_show_read)
+    code = present(result)
+    if has_looks and result.missing:
+        say(
+            f"Go on: the next look needs {count(len(result.missing), 'more run')}. `heldout plan` lists them."
+        )
+    elif has_looks:
+        say("Stop: every claim is settled, and no more runs are needed.")
+    return code
+
+
+def _show_read(imported: "heldout.Imported") -> None:
+    kinds = {
+        "new": imported.answers,
+        "already on record": imported.repeated,
+        "failed": imported.errors,
+        "empty": imported.empty,
+    }
+    say(
+        f"Read {count(imported.rows, 'row')}: " + ", ".join(f"{n:,} {kind}" for kind, n in kinds.items() if n)
+    )
+    for line in abridged(map(_range, imported.ranges), _MAX_RANGES_SHOWN):
+        say(f"  {line}")
+
+
+def _range(found: "heldout.ArmRange") -> str:
+    parts = (
+        [f"{count(found.values, 'value')} from {found.lowest:g} to {found.highest:g}"] if found.values else []
+    )
+    parts += [f"{found.not_finite:,} not finite"] if found.not_finite else []
+    return f"{found.metric}, arm {found.arm}: {', '.join(parts)}"

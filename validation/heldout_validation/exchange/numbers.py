@@ -1,35 +1,87 @@
 """Numbers as spreadsheets write them: with a decimal point or comma, perhaps with grouped digits."""
 
-import itertools
+import bisect
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
 from heldout_validation.runners.metrics import NON_FINITE, NUMBER, finite_or_none
+
+DecimalMark = Literal[",", "."]
 
 _OTHER_MARK = {".": ",", ",": "."}
 # 1,234 is either a little over one or over a thousand.
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _HUNDREDS = re.compile(r"[+-]?[1-9]\d\d")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")  # noqa: RUF001
+_NEAR = 1000**0.5  # the ratio at which a value is as near to one reading as to the other
+_ADVICE = "say which mark is the decimal one, with `--decimal .` or `--decimal ,`"
+
+
+class Ambiguous(ValueError):
+    """A number has two readings."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What cells show about how their file writes numbers."""
+
+    decimal_marks: set[str] = field(default_factory=set)
+    group_marks: set[str] = field(default_factory=set)
+    may_straddle_a_thousand: bool = False  # such as 998 beside 1.002
+
+    @classmethod
+    def of(cls, column: Iterable[str]) -> "Evidence":
+        decimal_marks: set[str] = set()
+        group_marks: set[str] = set()
+        ambiguous = hundreds = False
+        for cell in map(_ascii_signs, column):
+            if _AMBIGUOUS.fullmatch(cell):
+                ambiguous = True
+            elif _HUNDREDS.fullmatch(cell):
+                hundreds = True
+            elif grouped := _GROUPED.fullmatch(cell):
+                group_marks.add(grouped[2])
+                decimal_marks.update(grouped[3] or _OTHER_MARK.get(grouped[2], ""))
+            elif NUMBER.fullmatch(cell.replace(",", ".")):
+                decimal_marks.update(mark for mark in _OTHER_MARK if mark in cell)
+        return cls(decimal_marks, group_marks, ambiguous and hundreds)
+
+    def __or__(self, other: "Evidence") -> "Evidence":
+        return Evidence(
+            self.decimal_marks | other.decimal_marks,
+            self.group_marks | other.group_marks,
+            self.may_straddle_a_thousand or other.may_straddle_a_thousand,
+        )
 
 
 class NumberReader:
-    """Reads the numbers of one file. Its unambiguous cells decide how the ambiguous ones are meant."""
+    """Reads the numbers of one column.
 
-    def __init__(self, columns: Sequence[Sequence[str]], delimiter: str) -> None:
-        self._decimal_marks: set[str] = set()
-        self._group_marks: set[str] = set()
-        for cell in map(_ascii_signs, itertools.chain(*columns)):
-            if _AMBIGUOUS.fullmatch(cell):
-                continue
-            if grouped := _GROUPED.fullmatch(cell):
-                self._group_marks.add(grouped[2])
-                self._decimal_marks.update(grouped[3] or _OTHER_MARK.get(grouped[2], ""))
-            elif NUMBER.fullmatch(cell.replace(",", ".")):
-                self._decimal_marks.update(mark for mark in _OTHER_MARK if mark in cell)
-        if not self._decimal_marks and not any(map(_may_straddle_a_thousand, columns)):
-            # Semicolons are what spreadsheets use where the comma is the decimal mark.
-            self._decimal_marks = {"," if delimiter == ";" else "."}
+    The user's `decimal` decides how an ambiguous one is meant, or else the file's other cells do. Where they
+    show nothing, the delimiter does, unless the column's `recorded` answers speak against it.
+    """
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        delimiter: str,
+        decimal: DecimalMark | None = None,
+        recorded: Sequence[float] = (),
+    ) -> None:
+        self._stated = decimal
+        self._decimal_marks = {decimal} if decimal else evidence.decimal_marks
+        self._group_marks = {_OTHER_MARK[decimal]} if decimal else evidence.group_marks
+        self._recorded: list[float] = []
+        if not self._decimal_marks:
+            self._recorded = sorted(map(abs, recorded))
+            if not evidence.may_straddle_a_thousand:
+                # Semicolons are what spreadsheets use where the comma is the decimal mark.
+                self._decimal_marks = {"," if delimiter == ";" else "."}
+        self._record_may_be_misread = all(round(value, 3) == value >= 1 for value in self._recorded) and any(
+            round(value, 2) != value for value in self._recorded
+        )
 
     def read(self, cell: str) -> float | None:
         """None for a value that is not finite. A ValueError says why the cell cannot be read."""
@@ -37,31 +89,51 @@ class NumberReader:
         if NON_FINITE.fullmatch(text):
             return None
         if ambiguous := _AMBIGUOUS.fullmatch(text):
-            mark = ambiguous[1]
-            as_decimal, as_grouped = text.replace(mark, "."), text.replace(mark, "")
-            if mark in self._group_marks and mark not in self._decimal_marks:
-                return float(as_grouped)
-            if self._decimal_marks == {mark}:
-                return float(as_decimal)
-            raise ValueError(
-                f"{cell} is ambiguous: {mark!r} may be a decimal mark or a thousands separator; "
-                f"write {text}0 or {as_grouped}"
-            )
+            return self._decide(text, ambiguous[1])
+        if self._record_may_be_misread and _HUNDREDS.fullmatch(text):
+            self._hold_against_record(text)
         if grouped := _GROUPED.fullmatch(text):
+            mark = grouped[3] or _OTHER_MARK.get(grouped[2])
             text = f"{grouped[1].replace(grouped[2], '')}.{grouped[4] or 0}"
+        else:
+            mark = next((mark for mark in _OTHER_MARK if mark in text), None)
         text = text.replace(",", ".")
         if not NUMBER.fullmatch(text):
             raise ValueError(
                 f"{cell[:50]!r} is not a number; write a plain number, NaN for a run that gave "
                 "no finite value, or nothing for a run that has no result yet"
             )
+        if self._stated and mark not in (None, self._stated):
+            raise ValueError(f"{cell} does not fit `--decimal {self._stated}`")
         return finite_or_none(text)
 
+    def _decide(self, text: str, mark: str) -> float:
+        as_decimal, as_grouped = float(text.replace(mark, ".")), float(text.replace(mark, ""))
+        if mark in self._group_marks and mark not in self._decimal_marks:
+            return as_grouped
+        beside = self._beside_record(as_grouped, rather_than=as_decimal)
+        if self._decimal_marks == {mark} and not beside:
+            return as_decimal
+        raise Ambiguous(
+            f"{text} is ambiguous{beside}: {mark!r} may be a decimal mark or a thousands separator; {_ADVICE}"
+        )
 
-def _may_straddle_a_thousand(column: Sequence[str]) -> bool:
-    """Such as 998 beside 1.002."""
-    cells = list(map(_ascii_signs, column))
-    return any(map(_HUNDREDS.fullmatch, cells)) and any(map(_AMBIGUOUS.fullmatch, cells))
+    def _hold_against_record(self, text: str) -> None:
+        """The same doubt in the other order: 998 now, after an earlier file's 1,002 was read as 1.002."""
+        if beside := self._beside_record(float(text) / 1000, rather_than=float(text)):
+            raise Ambiguous(
+                f"{text} is ambiguous{beside}: had that a thousands separator? If so, the round needs "
+                f"`heldout freeze --amend`; if not, {_ADVICE}"
+            )
+
+    def _beside_record(self, value: float, *, rather_than: float) -> str:
+        """A few words if the record has an answer near `value`, and none near `rather_than`."""
+        near = self._nearby(value)
+        return f" beside the recorded {near:g}" if near and not self._nearby(rather_than) else ""
+
+    def _nearby(self, value: float) -> float | None:
+        index = bisect.bisect(self._recorded, abs(value) / _NEAR)
+        return next((each for each in self._recorded[index : index + 1] if each < abs(value) * _NEAR), None)
 
 
 def _ascii_signs(cell: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from heldout_prereg.plan.runs import Run
 from heldout_prereg.spec.schema import Round
-from heldout_prereg.wording import as_cell as as_cell
+from heldout_prereg.wording import as_cell
 from heldout_validation.exchange.table import column_key
 from heldout_validation.runners.command import as_text
 from heldout_validation.runners.external import RUN_COLUMNS
@@ -17,7 +17,7 @@ def format_plan(round: Round, plan: Sequence[Run]) -> str:
     cells = {cell: round.parameters(*cell) for cell in dict.fromkeys((run.scenario, run.arm) for run in plan)}
     names = list(dict.fromkeys(name for parameters in cells.values() for name in parameters))
     # People add their results to this very file, where such a parameter would be taken for one.
-    taken = {column_key(name) for name in (*RUN_COLUMNS, *round.metrics, "error", "failure")}
+    taken = {column_key(name) for name in (*RUN_COLUMNS, *round.all_metrics, "error", "failure")}
     columns = [f"parameter.{name}" if column_key(name) in taken else name for name in names]
     values = {
         cell: [as_cell(as_text(parameters[name])) if name in parameters else "" for name in names]
