@@ -11,7 +11,6 @@ from heldout._api.pilot import latest_pilot
 from heldout._api.report import replace_file
 from heldout._api.rounds import OnProgress, StrPath, runner_for, take_pins
 from heldout._api.verify import difference
-from heldout_engine import trace
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import MemoryLog, Result, Run
 from heldout_prereg.plan.seeds import design_plan
@@ -25,7 +24,7 @@ from heldout_reports.sections.sentences import with_unit
 from heldout_validation.execution import execute
 from heldout_validation.explain import Subject, flow_figures
 from heldout_validation.runners import Runner, make_runner
-from heldout_validation.runners.engine import checked_scenario, flow_result
+from heldout_validation.runners.engine import EngineRunner
 from heldout_validation.runners.traits import traits_of
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]{0,39}")
@@ -37,6 +36,7 @@ class Explanation:
 
     seed: int
     held_out: bool
+    """Whether the seed is a held-out one, and not a design seed."""
     summary: str
     """Which run this is, and what it gave."""
     warnings: tuple[str, ...]
@@ -46,6 +46,7 @@ class Explanation:
     files: tuple[Path, ...] = ()
     """The page, the chart and the trace."""
     command: str | None = None
+    """What was called. `stdout` and `stderr` are the end of what it printed."""
     stdout: str = ""
     stderr: str = ""
 
@@ -70,9 +71,23 @@ def explain(
     jobs: int | None = None,
     on_progress: OnProgress = None,
 ) -> Explanation:
-    """Repeat one run: on a design seed, or on a held-out seed that has been run. The default is the worst.
+    """Repeat one run, to see why it went as it did. Nothing enters the record.
 
-    `hypothesis` is the id of the one that gives baseline and metric; by default, the first that fits.
+    Args:
+        file: The hypothesis file.
+        scenario: The run's scenario.
+        arm: The run's arm.
+        seed: A design seed, or a held-out one that has been run. By default, the worst for that arm.
+        hypothesis: The id of the one that gives baseline and metric. By default, the first that fits.
+        jobs: Runs at a time, if design seeds must be run to find the worst.
+        on_progress: Is called with a `Progress` during those runs.
+
+    Raises:
+        InputError: For an unknown name, a seed that may not be shown, or runs that are made elsewhere.
+        IntegrityError: If a held-out run is asked for, and the file or its code differs from the freeze.
+
+    Example:
+        >>> print(heldout.explain("round1.yaml", scenario="incast", arm="gated").summary)
     """
     source = load(file)
     subject, study = _subject(source, scenario, arm, hypothesis), Study(source.folder)
@@ -83,9 +98,9 @@ def explain(
     which = "held-out" if pair.recorded else "design"
     opening = f"Scenario {scenario}, {which} seed {run.seed}"
     if seed is None:
-        opening += f", the worst for {arm} against {subject.other} by {subject.hypothesis.metric}"
-    if _is_traced(source):
-        return _traced(source, subject, pair, opening)
+        opening += f", the worst for {' against '.join(subject.arms)} by {subject.hypothesis.metric}"
+    if isinstance(pair.runner, EngineRunner):
+        return _traced(pair.runner, source, subject, pair, opening)
     shown = pair.runner.replay(run)
     told = _told(source, subject, pair, opening, {arm: shown.result})
     return replace(told, command=shown.command, stdout=shown.stdout, stderr=shown.stderr)
@@ -109,7 +124,8 @@ def _held_out(source: Source, study: Study, subject: Subject, seed: int | None) 
     frozen = study.registration_for(source)
     if seed in source.round.seeds.design:
         return None
-    if seed is not None and (frozen is None or seed not in frozen.seeds.get(subject.scenario, ())):
+    attempt = study.attempt(frozen) if frozen else None
+    if seed is not None and not (attempt and seed in attempt.registration.seeds.get(subject.scenario, ())):
         why = (
             f"the latest freeze does not hold it out for {subject.scenario}"
             if frozen
@@ -117,10 +133,7 @@ def _held_out(source: Source, study: Study, subject: Subject, seed: int | None) 
         )
         cause = f"seed {seed} is not a design seed, and {why}"
         raise source.error(("seeds",), f"{cause}; to look at it, add it to `design`")
-    if frozen is None:
-        return None
-    attempt = study.attempt(frozen)
-    if seed is None and not attempt.results:
+    if attempt is None or (seed is None and not attempt.results):
         return None
     matching = study.frozen_round(source)
     if seed is None and (seed := subject.worst_seed(source.round, attempt.plan, attempt.results)) is None:
@@ -160,26 +173,17 @@ def _design(
     return _Pair(runner, _runs(source, subject, plan, seed), {})
 
 
-def _is_traced(source: Source) -> bool:
-    return traits_of(source.round).traceable
-
-
 def _runs(source: Source, subject: Subject, plan: Sequence[Run], seed: int | None) -> dict[str, Run]:
     runs = {run.arm: run for run in subject.runs(plan) if run.seed == seed}
-    return {
-        arm: runs[arm] for arm in ((subject.arm, subject.other) if _is_traced(source) else (subject.arm,))
-    }
+    return {arm: runs[arm] for arm in (subject.arms if traits_of(source.round).traceable else (subject.arm,))}
 
 
-def _traced(source: Source, subject: Subject, pair: _Pair, opening: str) -> Explanation:
-    pair.runner.discard_bytecode()
+def _traced(runner: EngineRunner, source: Source, subject: Subject, pair: _Pair, opening: str) -> Explanation:
+    runner.discard_bytecode()
     flows, results = {}, {}
     for arm, run in pair.runs.items():
-        cell = subject.scenario, arm
-        traced = trace(checked_scenario(source, cell, pair.runner.parameters[cell]), run.seed)
-        outcome = traced.outcome
+        traced, results[arm] = runner.trace(run)
         flows[arm] = flow_figures(traced)
-        results[arm] = flow_result(run, vars(outcome), outcome.finished, outcome.flows)
     told = _told(source, subject, pair, opening, results)
     stem = f"round{source.round.round}_{_file_word(subject.scenario)}_{_file_word(subject.arm)}_{told.seed}"
     title = f"Round {source.round.round}: the slowest flow of {subject.arm}"
@@ -204,7 +208,9 @@ def _told(
             gave = f"{metric} = {with_unit(figures[arm], source.round, subject.hypothesis)}"
         cause = (result.error or "").partition("\n")[0]  # the output shows the rest
         outcomes.append(f"{arm} gave {gave}{f' ({cause})' if cause else ''}")
-        if pair.recorded and (differs := difference(pair.recorded[result.run_id], result)):
+        if pair.recorded and (
+            differs := difference(pair.recorded[result.run_id], result, pair.runner.compared)
+        ):
             warnings.append(f"This is not the run on record: {arm} {differs}.")
     seed, summary = pair.runs[subject.arm].seed, f"{opening}: {' and '.join(outcomes)}."
     return Explanation(seed=seed, held_out=bool(pair.recorded), summary=summary, warnings=tuple(warnings))

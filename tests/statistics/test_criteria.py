@@ -189,7 +189,9 @@ def test_inconclusive_says_how_many_seeds_are_needed():
     assert (comparison.reason, comparison.seeds_needed) == ("inconclusive", 13)
 
 
-@pytest.mark.parametrize(("centre", "cause"), [(2.1, "does not meet"), (2.0005, "so near the margin")])
+@pytest.mark.parametrize(
+    ("centre", "cause"), [(2.1, "A pass is not ruled out"), (2.0005, "so near the margin")]
+)
 def test_inconclusive_says_when_more_seeds_would_not_help(centre, cause):
     comparison = judged(around(centre), no_worse_than="2%")
     assert (comparison.reason, comparison.seeds_needed) == ("inconclusive", None)
@@ -243,9 +245,11 @@ def test_no_figure_is_nan_or_infinite(arms, kind, test, margin):
 
 
 @seeded
-@given(paired(st.integers(-5, 5)), kinds, tests, st.integers(0, 3), st.sampled_from([0.1, 1e-7, 3e11]))
+@given(paired(st.integers(-5, 5)), kinds, tests, st.integers(0, 3), st.sampled_from([0.1, 1e-7, 3e11 + 1]))
 def test_direction_unit_and_order_change_no_verdict(arms, kind, test, margin, unit):
     assume(margin or kind != "within")
+    # Whole numbers have rules of their own, which do depend on the unit.
+    arms = {arm: values + 1 / 8 for arm, values in arms.items()}
     plain = judged(arms, test=test, **{kind: {"absolute": margin}})
     mirrored = {arm: -unit * (values[::-1] + 17) for arm, values in arms.items()}
     other = judged(mirrored, better="higher", test=test, **{kind: {"absolute": margin * unit}})

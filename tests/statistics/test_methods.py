@@ -18,7 +18,9 @@ class SignTest(Method):
 
     name = "sign"
     words = MethodWords("sign", "interval", "range interval", "the middle pair's change")
-    fewest_pairs = 5
+
+    def least_p(self, n):
+        return 0.5**n
 
     def estimate(self, sample):
         return float(np.median(sample.differences))

@@ -93,8 +93,11 @@ def test_own_baseline_reference_arms_and_worst_pair():
     arms = {"old": [1, 2, 9], "new": [5, 6, 10], "other": [10, 10, 25], "broken": [1, "error", 1]}
     scenario = only(arms, {"worst_seed": "0%"}, baseline="other")
     assert (scenario.verdict, scenario.worst_pair) == ("PASS", Pair(102, 10, 6, pytest.approx(-40)))
-    assert (scenario.baseline, scenario.candidate) == (ArmSummary("other", 15, 10), ArmSummary("new", 7, 6))
-    assert scenario.references == (ArmSummary("old", 4, 2), ArmSummary("broken", None, None))
+    assert (scenario.baseline, scenario.candidate) == (
+        ArmSummary("other", 15, 10, pytest.approx(75**0.5)),
+        ArmSummary("new", 7, 6, pytest.approx(7**0.5)),
+    )
+    assert scenario.references == (ArmSummary("old", 4, 2, pytest.approx(19**0.5)), ArmSummary("broken", None, None))
 
 
 def test_pairs_join_by_seed_whatever_the_order_of_runs():

@@ -9,6 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from heldout_prereg.spec.schema import Criterion
+from heldout_validation.judging.methods.wilcoxon import Wilcoxon
+from heldout_validation.judging.rule import Rule
 from heldout_validation.statistics import signed_rank
 
 
@@ -46,7 +49,7 @@ def test_rounding_noise_does_not_break_ties():
 
 @pytest.mark.parametrize(("alpha", "pairs"), [(0.1, 4), (0.0625, 4), (0.05, 5), (0.025, 6), (0.01, 7)])
 def test_fewest_pairs_for_an_interval(alpha, pairs):
-    assert signed_rank.fewest_pairs(alpha) == pairs
+    assert Wilcoxon(Rule(Criterion(within="2%"), False, alpha, False)).fewest_pairs == pairs
     assert signed_rank.interval(np.arange(pairs - 1.0), alpha) is None
     assert signed_rank.interval(np.arange(float(pairs)), alpha) == (0, pairs - 1)
 

@@ -5,7 +5,8 @@ from heldout_prereg.spec.schema import Round
 
 
 def hypothesis(criterion, id="H1", **more):
-    return {"id": id, "claim": "It holds.", "candidate": "new", "metric": "m", "criterion": criterion} | more
+    subject = "arm" if {"at_most", "at_least", "between"} & set(criterion) else "candidate"
+    return {"id": id, "claim": "It holds.", subject: "new", "metric": "m", "criterion": criterion} | more
 
 
 def study(values, *hypotheses, planned=20, **settings):

@@ -10,6 +10,7 @@ from heldout_engine import FlowTrace
 from heldout_engine.base.units import MICROSECOND, MTU, byte_time
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_validation.judging.judged import Pair
 from heldout_validation.judging.methods import method_for
 from heldout_validation.judging.pairing import ResultTable
 from heldout_validation.judging.rule import Rule
@@ -25,7 +26,8 @@ class Subject:
 
     scenario: str
     arm: str
-    other: str
+    other: str | None
+    """None where the hypothesis is about one arm."""
     hypothesis: Hypothesis
 
     @classmethod
@@ -39,12 +41,16 @@ class Subject:
                 arm == round.baseline_of(h),
             ),
         )
-        baseline = round.arms_of(hypothesis)[0]
+        baseline = round.baseline_of(hypothesis)
         return cls(scenario, arm, hypothesis.candidate if arm == baseline else baseline, hypothesis)
 
+    @property
+    def arms(self) -> tuple[str, ...]:
+        return (self.arm,) if self.other is None else (self.arm, self.other)
+
     def runs(self, plan: Sequence[Run]) -> list[Run]:
-        """Those of both arms."""
-        return [run for run in plan if run.scenario == self.scenario and run.arm in (self.arm, self.other)]
+        """Those of its arms."""
+        return [run for run in plan if run.scenario == self.scenario and run.arm in self.arms]
 
     def worst_seed(self, round: Round, plan: Sequence[Run], results: Mapping[str, Result]) -> int | None:
         """Of the seeds that both arms have been run on. No usable result for this arm is worst of all."""
@@ -53,10 +59,17 @@ class Subject:
         if not (runs := [run for run in runs if run.seed not in waiting]):
             return None
         table, method = ResultTable(runs, results), method_for(rule)
-        pairs = table.pair(method, self.scenario, self.other, self.arm, self.hypothesis.metric).pairs
+        pairs = table.pair(rule, self.scenario, self.arms[::-1], self.hypothesis.metric).pairs
         broken = (p for p in pairs if p.candidate is None or method.fault(p.candidate))
-        worst = max(pairs, key=lambda p: -math.inf if p.change is None else rule.worse * p.change)
-        return next(broken, worst).seed
+        harm = rule.harm(np.array([_change(pair) for pair in pairs]))
+        return next(broken, pairs[int(np.nan_to_num(harm, nan=-math.inf, neginf=-math.inf).argmax())]).seed
+
+
+def _change(pair: Pair) -> float:
+    """NaN where a run cannot be judged."""
+    if pair.change is not None:
+        return pair.change
+    return math.inf if pair.baseline == 0 else math.nan
 
 
 @dataclass(frozen=True)

@@ -70,9 +70,8 @@ def _seeds(round: Round, places: Collection[str]) -> Problems:
     yield from _blanks(("seeds",), seeds)
     for scenario in seeds.per_scenario:
         yield from _unknown(("seeds", "per_scenario", scenario), scenario, places, "scenario")
-    for key in ("wait_minutes", "relay", "authority"):
-        if getattr(seeds, key) is not None and seeds.source != "beacon":
-            yield ("seeds", key), "only `source: beacon` uses this"
+    if seeds.wait_minutes is not None and seeds.source != "beacon":
+        yield ("seeds", "wait_minutes"), "only `source: beacon` uses this"
     if seeds.looks is None:
         if seeds.spending:
             yield ("seeds", "spending"), "only looks spend alpha; add them, as in `looks: [10, 20, 40]`"

@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -68,13 +67,6 @@ def _rising(limits: tuple[float, float]) -> tuple[float, float]:
     return limits
 
 
-def _address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or not re.fullmatch(r"[!-~]+", url):
-        raise ValueError(f"must be an address that begins with https:// or http://, not {url!r}")
-    return url
-
-
 def _empty_if_null(written: object) -> object:
     return {} if written is None else written
 
@@ -88,7 +80,6 @@ Text = Annotated[str, AfterValidator(check_text)]
 Names = Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(_listed), _ONE_OR_MORE]
 Texts = Annotated[tuple[Text, ...], Field(min_length=1), BeforeValidator(_listed), _ONE_OR_MORE]
 Count = Annotated[int, Field(strict=True, ge=1)]
-Address = Annotated[str, AfterValidator(_address)]
 Limit = Annotated[float, Field(strict=True), BeforeValidator(_limit)]
 Limits = Annotated[tuple[Limit, Limit], BeforeValidator(_two_limits), AfterValidator(_rising)]
 WrittenMargin = Annotated[

@@ -12,7 +12,6 @@ from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
 from heldout_prereg.spec.claims import Criterion, CriterionKind, Hypothesis, Metric
 from heldout_prereg.spec.fields import (
-    Address,
     Count,
     Model,
     Name,
@@ -49,11 +48,9 @@ class Seeds(Model):
         None,
         strict=True,
         gt=0,
-        le=525_600,
+        le=10_080,
         description="How long after the freeze the beacon draws. Default: 10.",
     )
-    relay: Address | None = Field(None, description="Where to fetch the beacon's rounds.")
-    authority: Address | None = Field(None, description="The RFC 3161 service that stamps the freeze.")
 
 
 class Round(Model):

@@ -1,7 +1,7 @@
 """From results to verdicts."""
 
 from heldout_validation.judging.arrays import compare
-from heldout_validation.judging.feasibility import check_criteria
+from heldout_validation.judging.feasibility import check_criteria, criteria_warnings
 from heldout_validation.judging.judged import (
     ArmSummary,
     Comparison,
@@ -49,6 +49,7 @@ __all__ = [
     "assess_pilot",
     "check_criteria",
     "compare",
+    "criteria_warnings",
     "judge",
     "scales_of",
     "wanted_runs",

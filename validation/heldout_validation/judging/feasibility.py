@@ -1,69 +1,91 @@
-"""Refuses criteria that no outcome could pass, before a seed is spent on them."""
+"""Refuses claims that have no sound method or that no outcome could pass, before a seed is spent on them."""
 
+from collections.abc import Iterator
+
+from heldout_prereg.spec.checks import suggestion
+from heldout_prereg.spec.document import KeyPath
 from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_prereg.spec.source import Source
-from heldout_validation.judging.methods import Method, holm_family, method_for, unknown_test
+from heldout_prereg.wording import listing
+from heldout_validation.judging.claims import Claim, claims_of
+from heldout_validation.judging.combinations import refusals
+from heldout_validation.judging.methods import Method, holm_family, method_for
 from heldout_validation.judging.rule import Rule
+from heldout_validation.judging.versions import RULES_VERSION
 from heldout_validation.runners.traits import traits_of
 from heldout_validation.statistics.holm import holm
+from heldout_validation.statistics.power import MOST_PAIRS
 
 
 def check_criteria(source: Source) -> None:
-    round = source.round
-    for index, hypothesis in enumerate(round.hypotheses):
-        if cause := unknown_test(hypothesis.criterion.test):
-            raise source.error(("hypotheses", index, "criterion", "test"), cause)
-        # A runner that names its metrics knows their good direction.
-        if "better" not in hypothesis.model_fields_set and not traits_of(round).metrics:
-            cause = f"say `better: lower` or `better: higher` for {hypothesis.metric!r}"
-            raise source.error(("hypotheses", index), cause)
-    best_p = holm({h.id: _least_p(round, h) for h in holm_family(round)})
-    for index, hypothesis in enumerate(round.hypotheses):
-        method, path = method_for(Rule.of(round, hypothesis)), ("hypotheses", index, "criterion")
-        if cause := margin_fault(method):
-            raise source.error((*path, hypothesis.criterion.kind), cause)
-        scenario = min(round.scenarios_of(hypothesis), key=round.seed_count)
-        seeds = round.seed_count(scenario)
-        if seeds < method.fewest_pairs:
-            cause = (
-                f"{too_few_pairs(method)}, and scenario {scenario!r} has {seeds}, so no outcome could pass"
-            )
-            raise source.error(path, f"{cause}; hold out more seeds, or choose another test")
-    # After the loop, since one member's lack of seeds also lifts the adjusted p of others.
-    for index, hypothesis in enumerate(round.hypotheses):
-        if best_p.get(hypothesis.id, 0) > round.alpha:
-            raise source.error(
-                ("hypotheses", index, "criterion"),
-                f"with so few seeds, `{hypothesis.criterion.test}` gives a p of {best_p[hypothesis.id]:.3g} "
-                "at best after Holm's correction, so no outcome could pass at this alpha; "
-                "hold out more seeds",
-            )
+    """Raises InputError at the first hypothesis that cannot be judged as it is written."""
+    for path, cause in _problems(source.round):
+        raise source.error(("hypotheses", *path), cause)
 
 
-def margin_fault(method: Method) -> str | None:
-    """Why the margin makes no sense, however many seeds there are."""
-    rule = method.rule
-    if (
-        (margin := rule.criterion.margin)
-        and margin.relative
-        and any(bound is not None and bound <= -100 for bound in rule.scale.change_bounds)
-    ):
-        could = "pass" if rule.criterion.kind == "improves_by" else "fall below that bound"
-        return (
-            f"a positive value cannot drop by {margin.value:g}%, so no outcome could {could}; "
-            "use less than 100%, or an absolute margin"
-        )
-    if method.has_p and method.scale.bounds[0] == method.scale.bounds[1]:
-        return (
-            "no interval lies inside a margin of zero, so no outcome could pass; "
-            "give the largest change that would not matter"
-        )
-    return None
+def criteria_warnings(round: Round) -> list[str]:
+    """What is allowed, but may not be what the author expects."""
+    whole = [h.id for h in round.hypotheses if not method_for(Rule.of(round, h)).has_p]
+    if not round.seeds.looks or not whole:
+        return []
+    return [
+        f"`point` and `worst_seed` claims need all seeds, so no look stops the scenarios of {listing(whole)}"
+    ]
 
 
 def too_few_pairs(method: Method) -> str:
-    level = 100 * method.rule.level
-    return f"`{method.name}` needs at least {method.fewest_pairs} pairs for a {level:g}% interval"
+    fewest, level = method.fewest_pairs, 100 * method.rule.level
+    needed = f"at least {fewest:,}" if fewest <= MOST_PAIRS else f"over {MOST_PAIRS:,}"
+    unit = "seeds" if method.rule.one_arm else "pairs"
+    return f"`{method.name}` needs {needed} {unit} for a {level:g}% interval"
+
+
+def _problems(round: Round) -> Iterator[tuple[KeyPath, str]]:
+    """Each stage relies on those before, so only the first problem is reliable."""
+    for index, hypothesis in enumerate(round.hypotheses):
+        if cause := _undirected(round, hypothesis):
+            yield (index,), cause
+        for path, cause in refusals(Rule.of(round, hypothesis)):
+            yield (index, *path), cause
+    claims = claims_of(round, RULES_VERSION, round.seed_count)
+    for index, hypothesis in enumerate(round.hypotheses):
+        # Scenarios with the same counts of seeds fare alike.
+        for claim in {claim.design.seeds: claim for claim in reversed(claims[hypothesis.id])}.values():
+            if cause := _short_of_seeds(claim):
+                yield (index, "criterion"), cause
+    # After the loop, since one member's lack of seeds also lifts the adjusted p of others.
+    best_p = holm({h.id: _least_p(round, h) for h in holm_family(round)})
+    for index, hypothesis in enumerate(round.hypotheses):
+        if best_p.get(hypothesis.id, 0) > round.alpha:
+            cause = (
+                f"with so few seeds, `{claims[hypothesis.id][0].design.method(0).name}` gives a p of "
+                f"{best_p[hypothesis.id]:.3g} at best after Holm's correction, so no outcome could pass at "
+                "this alpha; hold out more seeds"
+            )
+            yield (index, "criterion"), cause
+
+
+def _undirected(round: Round, hypothesis: Hypothesis) -> str | None:
+    known, metric = traits_of(round).metrics, hypothesis.metric
+    if hypothesis.arm or "better" in hypothesis.model_fields_set or metric in known:
+        return None
+    cause = f"say `better: lower` or `better: higher` for {metric!r}"
+    if known:
+        return f"this runner has no metric {metric!r}; {suggestion(metric, known)} (if it is yours, {cause})"
+    return cause
+
+
+def _short_of_seeds(claim: Claim) -> str | None:
+    design = claim.design
+    methods = [design.method(look) for look in range(len(design.seeds))]
+    if any(method.could_pass(min(seeds)) for method, seeds in zip(methods, design.seeds, strict=True)):
+        return None
+    seeds, scenario = min(zip(design.seeds[-1], claim.scenarios, strict=True))
+    other = "another test" if methods[-1].name == claim.rule.criterion.test else "a weaker claim"
+    return (
+        f"{too_few_pairs(methods[-1])}, and scenario {scenario!r} has {seeds}, so no outcome could pass; "
+        f"hold out more seeds, or choose {other}"
+    )
 
 
 def _least_p(round: Round, hypothesis: Hypothesis) -> float:

@@ -102,7 +102,7 @@ class Comparison:
     seeds_needed: int | None = None
     """If inconclusive: seeds for 80% power, were the change and spread as seen. None if no count would do."""
     unseen_percent: float | None = None
-    """After an early pass or one of `worst_seed`: the bad seeds that n clean ones allow, at 95% confidence."""
+    """After an early pass or one of `worst_seed`: the bad seeds that n clean ones allow (95% confidence)."""
     looks: tuple[Look, ...] = ()
     """The looks that were taken, if any were planned. The last one decides, once the verdict is final."""
     warnings: tuple[str, ...] = ()
@@ -162,7 +162,7 @@ class JudgedHypothesis:
 
     @property
     def deciding(self) -> tuple[JudgedScenario, ...]:
-        """The scenarios that give it its verdict and reason; none where Holm's correction does."""
+        """The scenarios that give it its verdict and reason; none where Holm or `across` does."""
         return tuple(s for s in self.scenarios if (s.verdict, s.reason) == (self.verdict, self.reason))
 
 
@@ -254,7 +254,9 @@ class PilotAssessment:
 
     hypotheses: tuple[PilotHypothesis, ...]
     looks: LookPlan | None = None
-    """The file's looks, or else proposed ones. None where looks would save nothing, or the pilot cannot tell."""
+    """The file's looks, or else proposed ones. None if they would save nothing, or the pilot cannot tell."""
+    cautions: tuple[str, ...] = ()
+    """What the runs did that would spoil a frozen round, such as writing to a pinned file."""
 
     @property
     def warnings(self) -> list[str]:

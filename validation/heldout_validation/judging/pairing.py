@@ -10,9 +10,10 @@ import numpy as np
 
 from heldout_prereg.plan.runs import Result, Run
 from heldout_validation.judging.judged import ArmSummary, Pair
-from heldout_validation.judging.methods import Method
+from heldout_validation.judging.methods import Method, method_for
+from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
-from heldout_validation.statistics.differences import LARGEST_VALUE
+from heldout_validation.statistics.differences import LARGEST_VALUE, standard_deviation
 
 _ERROR_LENGTH = 200
 
@@ -33,36 +34,55 @@ class Pairing:
 
 
 class ResultTable:
+    """A view of the results, which may still grow until a summary has been asked for."""
+
     def __init__(self, plan: Sequence[Run], results: Mapping[str, Result]) -> None:
         self._results = results
         self._runs: defaultdict[tuple[str, str], dict[int, Run]] = defaultdict(dict)
-        self._summaries: dict[tuple[str, str, str], ArmSummary] = {}
+        self._summaries: dict[tuple[str, str, str, int], ArmSummary] = {}
         for run in plan:
             self._runs[run.scenario, run.arm][run.seed] = run
+        self._seeds = {scenario: list(runs) for (scenario, _), runs in reversed(self._runs.items())}
 
-    def pair(self, method: Method, scenario: str, baseline: str, candidate: str, metric: str) -> Pairing:
-        seeds = list(self._runs[scenario, baseline])
-        runs = [self._runs[scenario, arm][seed] for seed in seeds for arm in (baseline, candidate)]
+    def seed_count(self, scenario: str) -> int:
+        return len(self._seeds.get(scenario, ()))
+
+    def runs(self, scenario: str, arms: Sequence[str], start: int = 0, stop: int | None = None) -> list[Run]:
+        """Those arms on that slice of the scenario's seeds, seed by seed."""
+        seeds = self._seeds.get(scenario, [])[start:stop]
+        return [self._runs[scenario, arm][seed] for seed in seeds for arm in arms]
+
+    def pair(
+        self, rule: Rule, scenario: str, arms: Sequence[str], metric: str, n: int | None = None
+    ) -> Pairing:
+        """The first n seeds, or all. `arms` are the baseline, if there is one, and the candidate."""
+        method, runs = method_for(rule), self.runs(scenario, arms, 0, n)
         values = [self._value(run, metric) for run in runs]
         usable = np.array([value is not None and method.fault(value) is None for value in values])
-        whole = usable[::2] & usable[1::2]
-        sample = Sample.of(method.rule, *np.array(values, dtype=np.float64).reshape(-1, 2)[whole].T)
-        changes = map(method.rule.scale.change, sample.differences.tolist())
+        whole = np.asarray(usable.reshape(-1, len(arms)).all(axis=1))
+        columns = np.array(values, dtype=np.float64).reshape(-1, len(arms))[whole].T
+        sample = Sample.of(rule, np.zeros_like(columns[0]) if rule.one_arm else columns[0], columns[-1])
+        changes = map(rule.scale.pair_change, sample.differences.tolist())
+        firsts, seconds = ([None] * len(values), values) if rule.one_arm else (values[::2], values[1::2])
         pairs = tuple(
             Pair(seed, first, second, next(changes) if is_whole else None)
-            for seed, first, second, is_whole in zip(seeds, values[::2], values[1::2], whole, strict=True)
+            for seed, first, second, is_whole in zip(
+                self._seeds[scenario][:n], firsts, seconds, whole, strict=True
+            )
         )
         if whole.all():
             return Pairing(pairs, sample)
         return Pairing(pairs, self._gap(method, [runs[place] for place in np.flatnonzero(~usable)], metric))
 
-    def summary(self, scenario: str, arm: str, metric: str) -> ArmSummary:
-        key = scenario, arm, metric
+    def summary(self, scenario: str, arm: str, metric: str, n: int) -> ArmSummary:
+        """Of the first n seeds."""
+        key = scenario, arm, metric, n
         if key not in self._summaries:
-            runs = self._runs[scenario, arm].values()
+            runs = self.runs(scenario, [arm], 0, n)
             values = np.array([self._value(run, metric) for run in runs], dtype=np.float64)  # None gives NaN
             if (np.abs(values) <= LARGEST_VALUE).all():
-                self._summaries[key] = ArmSummary(arm, float(values.mean()), float(np.median(values)))
+                spread = None if n < 2 else standard_deviation(values) if np.ptp(values) else 0.0
+                self._summaries[key] = ArmSummary(arm, float(values.mean()), float(np.median(values)), spread)
             else:
                 self._summaries[key] = ArmSummary(arm, None, None)
         return self._summaries[key]

@@ -1,105 +1,138 @@
 """What a pilot on the design seeds says about the held-out seeds to plan. Never a verdict."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from heldout_prereg.plan.runs import Result, Run
-from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_prereg.spec.schema import Round
+from heldout_validation.judging.claims import Claim, claims_of
 from heldout_validation.judging.judged import PilotAssessment, PilotHypothesis, PilotScenario, SeedRange
-from heldout_validation.judging.methods import Method, holm_family, method_for
+from heldout_validation.judging.look_plans import chance_text, look_plan
+from heldout_validation.judging.methods import holm_family, method_for, scales_of
 from heldout_validation.judging.methods.base import SEED_IGNORED
 from heldout_validation.judging.pairing import Gap, Pairing, ResultTable
-from heldout_validation.judging.planning import PowerModel
-from heldout_validation.judging.rule import Rule
+from heldout_validation.judging.planning import PowerModel, effective_seeds, passed_by_look
 from heldout_validation.judging.sample import Sample
+from heldout_validation.judging.versions import RULES_VERSION
 from heldout_validation.statistics.power import MOST_SEEDS, TARGET_POWER
 
 
 def assess_pilot(round: Round, plan: Sequence[Run], results: Mapping[str, Result]) -> PilotAssessment:
     """`plan` and `results` are the pilot's; the planned held-out seeds are read from `round`."""
     table, family = ResultTable(plan, results), len(holm_family(round))
-    return PilotAssessment(tuple(_hypothesis(round, each, table, family) for each in round.hypotheses))
+    assessed, samples = [], {}
+    for name, claims in claims_of(round, RULES_VERSION, round.seed_count).items():
+        hypothesis, samples[name] = _hypothesis(round, claims, table, family)
+        assessed.append(hypothesis)
+    looks = look_plan(round, assessed, samples) if all(samples.values()) else None
+    return PilotAssessment(tuple(assessed), looks)
 
 
-def _hypothesis(round: Round, hypothesis: Hypothesis, table: ResultTable, family: int) -> PilotHypothesis:
-    rule, baseline = Rule.of(round, hypothesis), round.arms_of(hypothesis)[0]
-    method = method_for(rule)
+def _hypothesis(
+    round: Round, claims: list[Claim], table: ResultTable, family: int
+) -> tuple[PilotHypothesis, list[Sample]]:
+    """With a sample for each claim, or with none if one of them gives no spread."""
+    hypothesis, rule, arms = claims[0].hypothesis, claims[0].rule, claims[0].arms
+    method, scales = method_for(rule), scales_of(round, hypothesis)
     pairings = {
-        name: table.pair(method, name, baseline, hypothesis.candidate, hypothesis.metric)
-        for name in round.scenarios_of(hypothesis)
+        name: table.pair(rule, name, arms, hypothesis.metric) for name in round.scenarios_of(hypothesis)
     }
     assessed = PilotHypothesis(
         id=hypothesis.id,
         metric=hypothesis.metric,
-        relative=rule.relative,
-        pair_relative=rule.relative,
-        scenarios=tuple(_scenario(method, name, pairings[name], round.seed_count(name)) for name in pairings),
+        relative=scales.relative,
+        pair_relative=scales.pair_relative,
+        scenarios=tuple(_scenario(name, pairings[name], round.seed_count(name)) for name in pairings),
         seeds=None,
         power=None,
         too_few=False,
         advice="",
     )
-    samples = []
+    by_scenario = []
     for name, pairing in pairings.items():
         sample = pairing.outcome
         if isinstance(sample, Gap) or sample.n < 2 or (method.has_p and sample.seed_ignored):
-            return replace(assessed, advice=f"Scenario {name} gives no spread to plan seeds by.")
-        samples.append(sample)
+            return replace(assessed, advice=f"Scenario {name} gives no spread to plan seeds by."), []
+        by_scenario.append(sample)
+    samples = [Sample.joining(by_scenario)] if rule.across else by_scenario
     model = PowerModel(samples, family)
-    power = model.chance([scenario.planned for scenario in assessed.scenarios])
-    chance = f"Going by the pilot, the planned seeds pass with a chance of {_chance(power)}."
+    if round.seeds.looks:
+        power = math.prod(passed_by_look(c.design, s)[-1] for c, s in zip(claims, samples, strict=True))
+    else:
+        power = model.chance([effective_seeds(claim.design.seeds[-1]) for claim in claims])
+    chance = f"Going by the pilot, the planned seeds pass with a chance of {chance_text(power)}."
     if method.decided_by == "worst":
-        return replace(assessed, power=power, advice=f"Each further seed makes `worst_seed` harder. {chance}")
-    seeds = model.seed_range()
-    advice = f"{_need(method, seeds, dict(zip(pairings, samples, strict=True)))} {chance}"
-    too_few = power < TARGET_POWER
+        advice = f"Each further seed makes `worst_seed` harder. {chance}"
+        return replace(assessed, power=power, advice=advice), samples
+    seeds, too_few = model.seed_range(), power < TARGET_POWER
+    places = ["the scenarios' average"] if rule.across else list(pairings)
+    advice = (
+        f"{_need(seeds) if seeds.likely else _miss(seeds, dict(zip(places, samples, strict=True)))} {chance}"
+    )
     if too_few and seeds.likely:
         advice += " They are too few."
-    return replace(assessed, seeds=seeds, power=power, too_few=too_few, advice=advice)
+    return replace(assessed, seeds=seeds, power=power, too_few=too_few, advice=advice), samples
 
 
-def _scenario(method: Method, name: str, pairing: Pairing, planned: int) -> PilotScenario:
+def _scenario(name: str, pairing: Pairing, planned: int) -> PilotScenario:
     sample, n = pairing.outcome, len(pairing.pairs)
     if isinstance(sample, Gap):
         return PilotScenario(scenario=name, n=n, planned=planned, detail=sample.detail)
     rule, detail = sample.rule, None
+    method = method_for(replace(rule, across=False), sample)
     if n < 2:
         detail = "One design seed shows no spread: use at least three."
     elif sample.seed_ignored:
         detail = SEED_IGNORED
-    elif not sample.differences.any():
+    elif unsound := method_for(rule, sample).unsound_for(sample):
+        detail = unsound
+    elif not rule.one_arm and not sample.differences.any():
         detail = "The arms are equal on every seed. Was a parameter ignored?"
+    estimate, has_spread = method.estimate(sample), n > 1 and all(p.change is not None for p in pairing.pairs)
+    # A candidate of zero changes by -100%, but has no log ratio.
+    has_spread &= not rule.relative or bool(sample.candidate.all())
     return PilotScenario(
         scenario=name,
         n=n,
         planned=planned,
-        estimate=None if (estimate := method.estimate(sample)) is None else method.scale.change(estimate),
-        spread=sample.spread * (100 if rule.relative else 1) if n > 1 else None,
-        worst=rule.scale.change(sample.worst),
+        estimate=None if estimate is None else method.scale.change(estimate),
+        spread=sample.spread * (100 if rule.relative else 1) if has_spread else None,
+        worst=rule.scale.pair_change(sample.worst),
         detail=detail,
     )
 
 
-def _need(method: Method, seeds: SeedRange, samples: Mapping[str, Sample]) -> str:
-    goal = f"{TARGET_POWER:.0%} power"
-    if seeds.likely is None:
-        missed = next(
-            (name for name, sample in samples.items() if not method.admits(method.estimate(sample) or 0)),
-            None,
-        )
-        cause = (
-            f"The pilot's change is too near the margin for {goal} with {MOST_SEEDS:,} seeds"
-            if missed is None
-            else f"The pilot's change in {missed} does not clear the margin, which more seeds do not mend"
-        )
-        return f"{cause}; if the pilot was unlucky, {seeds.low:,} may do." if seeds.low else f"{cause}."
-    lead = f"Seeds per scenario for {goal}: {seeds.low:,}"
+def _need(seeds: SeedRange) -> str:
+    lead = f"Seeds per scenario for {TARGET_POWER:.0%} power: {seeds.low:,}"
     if seeds.low == seeds.high:
         return f"{lead}."
     span = f"to {seeds.high:,}" if seeds.high else "or more (this pilot gives no upper end)"
     return f"{lead} {span}; {seeds.likely:,} if the pilot is exactly right."
 
 
-def _chance(power: float) -> str:
-    """Rounded down, so that too little power never reads as the target."""
-    return "under 1%" if power < 0.01 else "over 99%" if power > 0.99 else f"{int(100 * power)}%"
+def _miss(seeds: SeedRange, samples: Mapping[str, Sample]) -> str:
+    """Why there is no count, by the claim that is furthest from passing."""
+    shortfalls = {place: _shortfall(sample) for place, sample in samples.items()}
+    place = max(shortfalls, key=shortfalls.__getitem__)
+    refuted, missed, _ = shortfalls[place]
+    lead = f"The pilot's {'value' if samples[place].rule.one_arm else 'change'} in {place}"
+    if refuted:
+        return f"{lead} does not clear the margin, which more seeds do not mend."
+    hope = f"; if the pilot was unlucky, {seeds.low:,} may do." if seeds.low else "."
+    if missed:
+        return f"{lead} does not clear the margin, though its interval still allows a pass{hope}"
+    return f"{lead} is too near the margin for {TARGET_POWER:.0%} power with {MOST_SEEDS:,} seeds{hope}"
+
+
+def _shortfall(sample: Sample) -> tuple[bool, bool, float]:
+    """Whether the pilot rules a pass out, whether its estimate misses the margin, and by how much."""
+    method = method_for(sample.rule, sample)
+    estimate, interval, _, failure = method.assess(sample)
+    if estimate is None:
+        return False, True, math.inf
+    low, high = method.scale.bounds
+    # A method without a test refutes by its estimate alone, which a pilot's luck can move.
+    allowed = not method.has_p and interval is not None and interval[0] < high and interval[1] > low
+    refuted = failure is not None and failure.reason == "refuted" and not allowed
+    return refuted, not method.admits(estimate), max(low - estimate, estimate - high)

@@ -1,26 +1,32 @@
-"""From the verdicts on scenarios to those on hypotheses and on the round."""
+"""From the verdicts on claims to those on hypotheses and on the round."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
 
-from heldout_prereg.plan.runs import Result, Run, missing_runs
-from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_prereg.plan.runs import Result, Run
+from heldout_prereg.spec.schema import Round
+from heldout_prereg.wording import listing
+from heldout_validation.judging.claims import Claim, TakenLook, claims_of
+from heldout_validation.judging.holm import holm_corrected
 from heldout_validation.judging.judged import (
     Comparison,
+    Description,
     JudgedHypothesis,
     JudgedRound,
     JudgedScenario,
+    Look,
     Reason,
     Verdict,
 )
-from heldout_validation.judging.methods import Method, holm_family, method_for
-from heldout_validation.judging.pairing import Gap, ResultTable
+from heldout_validation.judging.methods import holm_family, scales_of
+from heldout_validation.judging.methods.student import Student
+from heldout_validation.judging.pairing import Gap, Pairing, ResultTable
 from heldout_validation.judging.planning import PowerModel
-from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
-from heldout_validation.judging.verdict import judge_sample
+from heldout_validation.judging.schedule import RunSchedule
+from heldout_validation.judging.verdict import comparison_of, with_seeds_needed
 from heldout_validation.judging.versions import RULES_VERSION
-from heldout_validation.statistics.holm import holm
+from heldout_validation.statistics.student import unseen_chance
 
 # In order of rank. One refuted scenario refutes a claim about all of them, whatever the others would show.
 _VERDICTS: tuple[Verdict, ...] = ("FAIL", "INCOMPLETE", "PASS")
@@ -31,21 +37,20 @@ def judge(
     round: Round, plan: Sequence[Run], results: Mapping[str, Result], rules_version: int = RULES_VERSION
 ) -> JudgedRound:
     """Judge whatever results there are, by run_id. The plan runs every arm on each seed of a scenario."""
-    table, family = ResultTable(plan, results), holm_family(round)
-    judged, samples = {}, {}
-    for hypothesis in round.hypotheses:
-        method = method_for(Rule.of(round, hypothesis, rules_version))
-        judged[hypothesis.id], samples[hypothesis.id] = _hypothesis(
-            round, hypothesis, method, table, len(family)
-        )
-    judged |= _corrected([judged[hypothesis.id] for hypothesis in family], round.alpha)
-    hypotheses = tuple(_with_seeds_needed(judged[name], samples[name], len(family)) for name in judged)
+    table, schedule = ResultTable(plan, results), RunSchedule(round, plan, results, rules_version)
+    hypotheses = _hypotheses(round, table, rules_version)
+    if rules_version != RULES_VERSION and any(judged.verdict == "PASS" for judged in hypotheses):
+        today = _hypotheses(round, table, RULES_VERSION)
+        hypotheses = [_with_hindsight(*both, rules_version) for both in zip(hypotheses, today, strict=True)]
     return JudgedRound(
-        verdict=_overall(hypothesis.verdict for hypothesis in hypotheses),
-        hypotheses=hypotheses,
-        seed_count=len({(run.scenario, run.seed) for run in plan}),
+        verdict=_overall(judged.verdict for judged in hypotheses),
+        hypotheses=tuple(hypotheses),
+        seed_count=sum(map(table.seed_count, round.scenarios)),
         run_count=len(plan),
-        missing_runs=len(missing_runs(plan, results)),
+        missing_runs=len(schedule.wanted()),
+        runs_saved=schedule.runs_saved,
+        seeds_used=dict(schedule.seeds_used),
+        descriptions=tuple(_descriptions(round, table, schedule.seeds_used)),
     )
 
 
@@ -53,93 +58,106 @@ def _overall(verdicts: Iterable[Verdict | None]) -> Verdict:
     return min(filter(None, verdicts), key=_VERDICTS.index)
 
 
+def _hypotheses(round: Round, table: ResultTable, rules_version: int) -> list[JudgedHypothesis]:
+    family, judged, samples = holm_family(round), {}, {}
+    for name, claims in claims_of(round, rules_version, table.seed_count).items():
+        judged[name], samples[name] = _hypothesis(round, claims, table, len(family))
+    if not round.seeds.looks:  # looks have divided alpha instead
+        judged |= holm_corrected([judged[hypothesis.id] for hypothesis in family], round.alpha)
+    return [_with_seeds_needed(judged[name], samples[name], len(family)) for name in judged]
+
+
 def _hypothesis(
-    round: Round, hypothesis: Hypothesis, method: Method, table: ResultTable, family: int
+    round: Round, claims: list[Claim], table: ResultTable, family: int
 ) -> tuple[JudgedHypothesis, list[Sample]]:
-    """Before any correction, and with the samples of the scenarios that are complete."""
-    rule, metric = method.rule, hypothesis.metric
-    baseline, candidate = round.arms_of(hypothesis)[0], hypothesis.candidate
-    scenarios, samples = [], []
-    for name in round.scenarios_of(hypothesis):
-        pairing = table.pair(method, name, baseline, candidate, metric)
-        if isinstance(pairing.outcome, Gap):
-            comparison, worst_pair = _unjudged(pairing.outcome, len(pairing.pairs), method), None
-        else:
-            samples.append(sample := pairing.outcome)
-            comparison, worst_pair = judge_sample(sample, family), pairing.pairs[sample.worst_place]
-        arms = {arm: table.summary(name, arm, metric) for arm in round.arms}
-        scenarios.append(
-            JudgedScenario(
-                **vars(comparison),
-                scenario=name,
-                pairs=pairing.pairs,
-                worst_pair=worst_pair,
-                baseline=arms.pop(baseline),
-                candidate=arms.pop(candidate),
-                references=tuple(arms.values()),
-            )
-        )
-    p_values = _p_values(scenarios)
+    """Before Holm's correction, and with the samples of the claims that are complete."""
+    hypothesis = claims[0].hypothesis
+    comparisons, scenarios, samples = [], [], []
+    for claim in claims:
+        looks = list(claim.looks(table))
+        comparisons.append(comparison := _comparison(claim, looks, family, bool(round.seeds.looks)))
+        if not isinstance(outcome := looks[-1].outcome, Gap):
+            samples.append(outcome[0])
+        for name, pairing in zip(claim.scenarios, looks[-1].pairings, strict=True):
+            own = _described(claim, pairing, table.seed_count(name)) if hypothesis.across else comparison
+            scenarios.append(_scenario(round, claim, name, own, pairing, table))
+    p_values = [comparison.p_value for comparison in comparisons if comparison.p_value is not None]
+    across = comparisons[0] if hypothesis.across else None
     judged = JudgedHypothesis(
         id=hypothesis.id,
-        verdict=_overall(scenario.verdict for scenario in scenarios),
-        reason=min((scenario.reason for scenario in scenarios), key=_REASONS.index),
+        verdict=_overall(comparison.verdict for comparison in comparisons),
+        reason=min((comparison.reason for comparison in comparisons), key=_REASONS.index),
         detail=None,
-        baseline=baseline,
-        candidate=candidate,
-        metric=metric,
-        relative=rule.relative,
-        pair_relative=rule.relative,
-        pair_bounds=rule.scale.change_bounds,
-        bounds=method.scale.change_bounds,
-        p_value=max(p_values) if len(p_values) == len(scenarios) else None,
+        baseline=round.baseline_of(hypothesis),
+        candidate=hypothesis.candidate,
+        metric=hypothesis.metric,
+        **scales_of(round, hypothesis)._asdict(),
+        p_value=max(p_values) if len(p_values) == len(comparisons) else None,
         adjusted_p=None,
         scenarios=tuple(scenarios),
+        across=across,
+        warnings=across.warnings if across else tuple(_grouped_warnings(scenarios)),
     )
     return judged, samples
 
 
-def _unjudged(gap: Gap, n: int, method: Method) -> Comparison:
-    waiting = Comparison(
-        verdict="INCOMPLETE", detail=gap.detail, method=method.name, n=n, level=method.rule.level
+def _comparison(claim: Claim, looks: list[TakenLook], family: int, round_has_looks: bool) -> Comparison:
+    """That of the last look, with the figures of every look that had its results."""
+    taken = [comparison_of(look.method, *look.outcome) for look in looks if not isinstance(look.outcome, Gap)]
+    last, pairs = looks[-1], claim.design.pairs
+    if isinstance(last.outcome, Gap):
+        comparison = Comparison(
+            verdict="FAIL" if last.outcome.final else "INCOMPLETE",
+            reason="no_result" if last.outcome.final else None,
+            detail=last.outcome.detail,
+            method=last.method.name,
+            n=pairs[last.place],
+            level=last.method.rule.level,
+        )
+    else:
+        comparison = with_seeds_needed(taken[-1], last.method, last.outcome[0], family)
+    if comparison.verdict == "PASS" and comparison.n < pairs[-1]:
+        comparison = replace(comparison, unseen_percent=100 * unseen_chance(comparison.n))
+    listed = taken if round_has_looks and last.method.has_p else []
+    figures = (Look(*(getattr(each, field.name) for field in fields(Look))) for each in listed)
+    return replace(comparison, planned=pairs[-1], looks=tuple(figures))
+
+
+def _described(claim: Claim, pairing: Pairing, planned: int) -> Comparison:
+    """One scenario of an average: its own figures, without a verdict."""
+    method, sample = Student(claim.rule), pairing.outcome
+    if isinstance(sample, Gap):
+        n, level = len(pairing.pairs), claim.rule.level
+        return Comparison(verdict=None, detail=sample.detail, n=n, planned=planned, level=level)
+    figures = comparison_of(method, sample, method.assess(sample))
+    return replace(
+        figures, verdict=None, reason=None, detail=None, p_value=None, warnings=(), planned=planned
     )
-    return replace(waiting, verdict="FAIL", reason="no_result") if gap.final else waiting
 
 
-def _p_values(scenarios: Iterable[JudgedScenario]) -> list[float]:
-    return [scenario.p_value for scenario in scenarios if scenario.p_value is not None]
+def _scenario(
+    round: Round, claim: Claim, name: str, comparison: Comparison, pairing: Pairing, table: ResultTable
+) -> JudgedScenario:
+    hypothesis, baseline = claim.hypothesis, round.baseline_of(claim.hypothesis)
+    arms = {arm: table.summary(name, arm, hypothesis.metric, len(pairing.pairs)) for arm in round.arms}
+    return JudgedScenario(
+        **vars(comparison),
+        scenario=name,
+        pairs=pairing.pairs,
+        worst_pair=None if isinstance(pairing.outcome, Gap) else pairing.pairs[pairing.outcome.worst_place],
+        baseline=None if baseline is None else arms.pop(baseline),
+        candidate=arms.pop(hypothesis.candidate),
+        references=tuple(arms.values()),
+    )
 
 
-def _corrected(family: list[JudgedHypothesis], alpha: float) -> dict[str, JudgedHypothesis]:
-    """Holm's correction. A verdict stands only if it would, however the missing runs turn out."""
-    at_worst = {member.id: _family_p(member, alpha) for member in family}
-    unfinished = [member for member in family if member.verdict == "INCOMPLETE"]
-    at_best = at_worst | {member.id: max(_p_values(member.scenarios), default=0.0) for member in unfinished}
-    adjusted, hoped = holm(at_worst), holm(at_best)
-    corrected = {}
-    for member in family:
-        p = adjusted[member.id]
-        if member.verdict != "PASS" or p <= alpha:
-            corrected[member.id] = replace(member, adjusted_p=None if member.p_value is None else p)
-        elif hoped[member.id] <= alpha:
-            detail = "Under Holm's correction the verdict depends on hypotheses that still lack results."
-            corrected[member.id] = replace(member, verdict="INCOMPLETE", detail=detail)
-        else:
-            detail = (
-                f"Every scenario passes alone, but Holm's correction for {len(family)} hypotheses "
-                "lifts p above alpha."
-            )
-            corrected[member.id] = replace(
-                member, verdict="FAIL", reason="inconclusive", detail=detail, adjusted_p=p
-            )
-    return corrected
-
-
-def _family_p(member: JudgedHypothesis, alpha: float) -> float:
-    """1 without a p, and for a failure in spite of a small one: it must not ease the steps that follow."""
-    if member.p_value is None or (member.verdict == "FAIL" and member.p_value <= alpha):
-        return 1.0
-    return member.p_value
+def _grouped_warnings(scenarios: Iterable[JudgedScenario]) -> Iterator[str]:
+    places: dict[str, list[str]] = {}
+    for scenario in scenarios:
+        for warning in scenario.warnings:
+            places.setdefault(warning, []).append(scenario.scenario)
+    for warning, names in places.items():
+        yield f"In {listing(names)}, {warning[0].lower()}{warning[1:]}"
 
 
 def _with_seeds_needed(judged: JudgedHypothesis, samples: list[Sample], family: int) -> JudgedHypothesis:
@@ -147,3 +165,23 @@ def _with_seeds_needed(judged: JudgedHypothesis, samples: list[Sample], family: 
         return judged
     failed_with = min(scenario.n for scenario in judged.deciding or judged.scenarios)
     return replace(judged, seeds_needed=PowerModel(samples, family).seeds_needed(at_least=failed_with + 1))
+
+
+def _with_hindsight(judged: JudgedHypothesis, today: JudgedHypothesis, version: int) -> JudgedHypothesis:
+    if judged.verdict != "PASS" or today.verdict == "PASS":
+        return judged
+    where = f" in {listing([each.scenario for each in today.deciding])}" if today.deciding else ""
+    warning = (
+        f"It passed under verdict rules {version}, with which it was frozen. Rules {RULES_VERSION}, which "
+        f"are stricter on outcomes of 0 or 1 and on counts that mostly tie, would not pass it{where}."
+    )
+    return replace(judged, warnings=(*judged.warnings, warning))
+
+
+def _descriptions(round: Round, table: ResultTable, seeds_used: Mapping[str, int]) -> Iterator[Description]:
+    for metric in round.declared_metrics or {}:
+        judged = {name for h in round.hypotheses if h.metric == metric for name in round.scenarios_of(h)}
+        for scenario, n in seeds_used.items():
+            if scenario not in judged:
+                arms = tuple(table.summary(scenario, arm, metric, n) for arm in round.arms)
+                yield Description(metric, scenario, n, arms)

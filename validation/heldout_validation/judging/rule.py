@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
 from heldout_prereg.spec.schema import Criterion, Hypothesis, Round
 from heldout_validation.judging.scale import Scale
-from heldout_validation.judging.versions import RULES_VERSION, Rules, rules_of
+from heldout_validation.judging.versions import KNOWN_RULES, RULES_VERSION, Rules, rules_of
+from heldout_validation.statistics.differences import Floats
 
 
 @dataclass(frozen=True)
@@ -16,12 +20,26 @@ class Rule:
     higher_is_better: bool
     alpha: float
     deterministic: bool
-    rules: Rules = rules_of(RULES_VERSION)  # noqa: RUF009 (it is frozen)
+    binary: bool = False
+    """The file declares the metric so."""
+    across: bool = False
+    rules: Rules = KNOWN_RULES[RULES_VERSION]
 
     @classmethod
     def of(cls, round: Round, hypothesis: Hypothesis, rules_version: int = RULES_VERSION) -> "Rule":
-        higher = hypothesis.better == "higher"
-        return cls(hypothesis.criterion, higher, round.alpha, round.deterministic, rules_of(rules_version))
+        return cls(
+            criterion=hypothesis.criterion,
+            higher_is_better=hypothesis.better == "higher",
+            alpha=round.alpha,
+            deterministic=round.deterministic,
+            binary=round.metric(hypothesis.metric).is_binary,
+            across=hypothesis.across is not None,
+            rules=rules_of(rules_version),
+        )
+
+    @property
+    def one_arm(self) -> bool:
+        return self.criterion.margin is None
 
     @property
     def relative(self) -> bool:
@@ -48,8 +66,15 @@ class Rule:
         bound = 0 + towards * margin  # never -0.0
         return Scale((bound, None) if self.higher_is_better else (None, bound), self.relative)
 
-    def holds_for(self, difference: float) -> bool:
-        """Whether one figure meets the criterion. The bounds count, but a tie is never an improvement."""
-        if self.criterion.kind == "improves_by" and difference == 0:
-            return False
-        return self.scale.bounds[0] <= difference <= self.scale.bounds[1]
+    def harm(self, differences: Floats) -> Floats:
+        """Larger for a worse pair, and zero for a tie. For one arm: how far each value is past a bound."""
+        if not self.one_arm:
+            return self.worse * differences
+        low, high = self.scale.bounds
+        return np.maximum(low - differences, differences - high)
+
+    def holds_for(self, differences: Floats) -> NDArray[np.bool_]:
+        """Whether each alone meets the criterion. The bounds count, but a tie is never an improvement."""
+        low, high = self.scale.bounds
+        inside = (low <= differences) & (differences <= high)
+        return inside & (differences != 0) if self.criterion.kind == "improves_by" else inside

@@ -1,5 +1,6 @@
 """Complete pairs under one rule, and what every method needs to know of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,14 +19,20 @@ from heldout_validation.statistics.differences import (
 
 @dataclass(frozen=True)
 class Sample:
-    """All figures are differences (see Scale), settled on zero and the bounds to compare exactly."""
+    """All figures are differences (see Scale), settled on zero and the bounds to compare exactly.
+
+    A claim about one arm has a baseline of zeros, so that its differences are its values.
+    """
 
     rule: Rule
     baseline: Floats
     candidate: Floats
     differences: Floats
+    """Infinite where one arm of a ratio is zero, which only some methods allow."""
     noise: Floats
     """How far rounding may have moved each difference."""
+    parts: tuple["Sample", ...] = ()
+    """The scenarios' own samples, if this one joins them."""
 
     @classmethod
     def of(cls, rule: Rule, baseline: Floats, candidate: Floats) -> "Sample":
@@ -33,20 +40,57 @@ class Sample:
         differences, noise = paired_differences(baseline, candidate, relative=rule.relative)
         return cls(rule, baseline, candidate, settle(differences, noise, rule.scale.thresholds), noise)
 
+    @classmethod
+    def joining(cls, parts: Sequence["Sample"]) -> "Sample":
+        """The pairs of several scenarios, for a claim about their average."""
+        baseline, candidate, differences, noise = np.hstack(
+            [(part.baseline, part.candidate, part.differences, part.noise) for part in parts]
+        )
+        return cls(parts[0].rule, baseline, candidate, differences, noise, tuple(parts))
+
     @property
     def n(self) -> int:
         return len(self.differences)
 
+    @property
+    def seeds(self) -> int:
+        """The pairs per scenario; the fewest, if they differ."""
+        return min(part.n for part in self.parts or (self,))
+
     @cached_property
     def constant(self) -> bool:
-        """Whether neither arm varies across several seeds."""
+        """Whether neither arm varies across several seeds, in some scenario."""
+        if self.parts:
+            return any(part.constant for part in self.parts)
         arms = (self.baseline, self.candidate)
         return self.n > 1 and all(all_equal(arm, ROUNDING * np.abs(arm)) for arm in arms)
 
     @property
     def seed_ignored(self) -> bool:
-        """Constant arms are one observation repeated, unless the file says that this is all there is."""
-        return self.constant and not self.rule.deterministic
+        """Constant arms are one observation repeated, unless the file says that this is all there is.
+
+        An event that never happens is a result, though.
+        """
+        if self.parts:
+            return any(part.seed_ignored for part in self.parts)
+        return self.constant and not self.rule.deterministic and not self.binary
+
+    @cached_property
+    def binary(self) -> bool:
+        """Whether the metric counts as an outcome of 0 or 1."""
+        if self.rule.binary or not self.rule.rules.detects_binary:
+            return self.rule.binary
+        return all(bool(((arm == 0) | (arm == 1)).all()) for arm in (self.baseline, self.candidate))
+
+    @cached_property
+    def sparse(self) -> bool:
+        """Whether it counts as whole numbers of which half or more tie: in pairs, or with each other."""
+        arms = (self.baseline, self.candidate)
+        if not self.rule.rules.widens_sparse or any((arm != np.round(arm)).any() for arm in arms):
+            return False
+        if self.rule.one_arm:
+            return bool(2 * np.unique(self.candidate, return_counts=True)[1].max() >= self.n)
+        return bool(2 * (self.baseline == self.candidate).sum() >= self.n)
 
     @cached_property
     def spread(self) -> float:
@@ -59,7 +103,7 @@ class Sample:
 
     @cached_property
     def worst_place(self) -> int:
-        return int((self.rule.worse * self.differences).argmax())
+        return int(self.rule.harm(self.differences).argmax())
 
     @property
     def worst(self) -> float:

@@ -62,5 +62,9 @@ class Scale:
         change = 100 * math.expm1(min(difference, _LARGEST_LOG)) if self.logarithmic else difference
         return max(-sys.float_info.max, min(change, sys.float_info.max))
 
+    def pair_change(self, difference: float) -> float | None:
+        """None for a rise from a baseline of zero."""
+        return None if difference == math.inf else self.change(difference)
+
     def difference(self, change: float) -> float:
         return math.log1p(change / 100) if self.logarithmic else change

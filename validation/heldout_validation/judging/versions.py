@@ -9,10 +9,15 @@ from heldout_prereg.errors import InputError
 class Rules:
     """What sets one version apart from the others. A released version never changes."""
 
-    version: int
+    detects_binary: bool = False
+    """A metric that holds only 0 and 1 is binary, declared or not."""
+    widens_sparse: bool = False
+    """The t interval is wider for whole numbers that mostly tie."""
+    warns: bool = False
+    """A pass carries a warning where the plain means or the skew speak against it."""
 
 
-KNOWN_RULES = {1: Rules(1)}
+KNOWN_RULES = {1: Rules(), 2: Rules(detects_binary=True, widens_sparse=True, warns=True)}
 
 # For new freezes, and part of their digest. It rises whenever the same results could get another verdict.
 RULES_VERSION = max(KNOWN_RULES)

@@ -17,17 +17,22 @@ LARGEST_VALUE = 1e300
 
 
 def paired_differences(baseline: Floats, candidate: Floats, *, relative: bool) -> tuple[Floats, Floats]:
-    """log(candidate / baseline) or candidate - baseline, and how far rounding may have moved each."""
+    """log(candidate / baseline) or candidate - baseline, and how far rounding may have moved each.
+
+    Under `relative`, values must not be negative. One zero makes the log infinite, and two are a tie.
+    """
     if not relative:
         return candidate - baseline, ROUNDING * np.maximum(np.abs(baseline), np.abs(candidate))
     # The plain quotient can overflow, and a difference of two large logarithms loses digits.
     (top, top_exponent), (bottom, bottom_exponent) = np.frexp(candidate), np.frexp(baseline)
-    logs = np.log(top / bottom) + (top_exponent - bottom_exponent) * math.log(2)
-    return logs, ROUNDING * np.maximum(1, np.abs(logs))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = np.log(top / bottom) + (top_exponent - bottom_exponent) * math.log(2)
+    logs[candidate == baseline] = 0
+    return logs, ROUNDING * np.where(np.isinf(logs), 1, np.maximum(1, np.abs(logs)))
 
 
 def settle(values: Floats, noise: Floats | float, thresholds: Iterable[float]) -> Floats:
-    """Move each value onto the nearest landmark, if only rounding parts them.
+    """Move each value onto the nearest threshold, if only rounding parts them.
 
     Exactly +2% computes as 2.0000000000000018. Once settled on zero and the margin, figures compare exactly.
     """

@@ -7,7 +7,7 @@ and a column for each sample.
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from heldout_validation.statistics.differences import Floats
 
 TARGET_POWER = 0.8
 MOST_SEEDS = 100_000
+MOST_PAIRS = 1_000_000  # no round has more
 
 # Whatever the symmetric distribution, a large signed-rank test is worth a t test on this share of its pairs
 # (Hodges and Lehmann's bound, 108/125).
@@ -29,14 +30,14 @@ def t_power(standardised_margins: Floats, n: Floats, alpha: float) -> Floats:
     from scipy.special import stdtrit
     from scipy.stats import nct
 
-    return _all_bounds(np.asarray(nct.sf(-stdtrit(n - 1, alpha), n - 1, standardised_margins * np.sqrt(n))))
+    return all_bounds(np.asarray(nct.sf(-stdtrit(n - 1, alpha), n - 1, standardised_margins * np.sqrt(n))))
 
 
 def inside_chance(standardised_margins: Floats) -> Floats:
     """For a single normal figure to clear the bounds."""
     from scipy.special import ndtr
 
-    return _all_bounds(ndtr(standardised_margins))
+    return all_bounds(ndtr(standardised_margins))
 
 
 def fewest_seeds(power: Callable[[int], float], at_least: int) -> int | None:
@@ -76,11 +77,20 @@ def median_gap_spread(baseline: Floats, candidate: Floats) -> float:
     return scale * math.sqrt(max(0.0, math.pi / 2 * (first + second) - 2 * both * agreement))
 
 
-def unseen_share(n: int) -> float:
-    """The largest share of bad seeds under which n clean ones in a row still have a chance of 5%."""
-    return -math.expm1(math.log(0.05) / n)
+def least_p(
+    p_value: Callable[[int, int, float], float], sides: Sequence[tuple[int, float]], outcomes: range
+) -> float:
+    """The best p among outcomes, given `p_value(outcome, side, bound)`, for a figure that rises with them."""
+    if len(sides) == 1:
+        return p_value(outcomes[0 if sides[0][0] > 0 else -1], *sides[0])
+    # The lower bound's p falls as the upper one's rises, so the best outcome is where they cross.
+    lower, upper = sides
+    place = bisect_left(outcomes, True, key=lambda each: p_value(each, *upper) >= p_value(each, *lower))
+    return min(
+        max(p_value(each, *side) for side in sides) for each in outcomes[max(place - 1, 0) : place + 1]
+    )
 
 
-def _all_bounds(chances: Floats) -> Floats:
+def all_bounds(chances: Floats) -> Floats:
     """One, less the chance to miss each bound."""
     return np.asarray((1 - (1 - chances).sum(axis=0)).clip(0, 1))

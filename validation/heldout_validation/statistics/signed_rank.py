@@ -18,11 +18,6 @@ EXACT_PAIRS = 50
 _LISTED_PAIRS = 200
 
 
-def fewest_pairs(alpha: float) -> int:
-    """The pairs that an interval needs: all n fall on one side by chance once in 2^n times."""
-    return math.ceil(-math.log2(alpha))
-
-
 def p_below(shifted: Floats, noise: Floats) -> float:
     """The one-sided p for a centre below zero. Shift by the margin first: zeros are dropped here."""
     kept = shifted != 0

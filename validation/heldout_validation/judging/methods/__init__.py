@@ -10,10 +10,13 @@ from heldout_prereg.errors import InputError
 from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_validation.judging.methods.base import Method, MethodWords
+from heldout_validation.judging.methods.bounded import Bounded
 from heldout_validation.judging.methods.figures import Point, WorstSeed
-from heldout_validation.judging.methods.student import Student
+from heldout_validation.judging.methods.rates import Rate, RateDifference, Share
+from heldout_validation.judging.methods.student import Fieller, Student, Welch
 from heldout_validation.judging.methods.wilcoxon import Wilcoxon
 from heldout_validation.judging.rule import Rule
+from heldout_validation.judging.sample import Sample
 
 __all__ = [
     "TESTS",
@@ -26,22 +29,39 @@ __all__ = [
     "words_of",
 ]
 
-TESTS: dict[str, type[Method]] = {method.name: method for method in (Student, Wilcoxon, Point)}
+TESTS: dict[str, type[Method]] = {method.name: method for method in (Student, Wilcoxon, Point, Bounded)}
 """What a criterion's `test` may name."""
 
-# These follow from other keys of the file.
-_IMPLIED: dict[str, type[Method]] = {method.name: method for method in (WorstSeed,)}
+# These follow from other keys of the file, or from the data.
+_IMPLIED: dict[str, type[Method]] = {
+    method.name: method for method in (WorstSeed, Share, Rate, RateDifference, Welch, Fieller)
+}
 
 
 def unknown_test(name: str) -> str | None:
     return None if name in TESTS else f"there is no test {name!r}; {suggestion(name, TESTS)}"
 
 
-def method_for(rule: Rule) -> Method:
-    """The method that the rule asks for. Raises InputError for an unknown test."""
-    if cause := unknown_test(rule.criterion.test):
+def method_for(rule: Rule, sample: Sample | None = None) -> Method:
+    """The method that the rule asks for, or the exact one if the sample turns out to be binary.
+
+    Raises InputError for an unknown test. `combinations.refusals` must have found nothing else in the rule.
+    """
+    criterion = rule.criterion
+    if cause := unknown_test(criterion.test):
         raise InputError(cause)
-    return WorstSeed(rule) if rule.criterion.kind == "worst_seed" else TESTS[rule.criterion.test](rule)
+    test, binary = TESTS[criterion.test], rule.binary if sample is None else sample.binary
+    if criterion.kind == "worst_seed":
+        return WorstSeed(rule)
+    if criterion.share_of_seeds is not None:
+        return Share(rule)
+    if rule.across:
+        return Welch(rule)
+    if criterion.average == "arithmetic" and rule.relative:
+        return Fieller(rule)
+    if binary and not test.takes_binary and not rule.relative:
+        return Rate(rule) if rule.one_arm else RateDifference(rule)
+    return test(rule)
 
 
 def words_of(round: Round, hypothesis: Hypothesis, method: str | None = None) -> MethodWords:

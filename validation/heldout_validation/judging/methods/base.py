@@ -2,8 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
 from heldout_validation.judging.scale import Scale
 from heldout_validation.statistics import power
-from heldout_validation.statistics.differences import LARGEST_VALUE, Floats
+from heldout_validation.statistics.differences import LARGEST_VALUE, Floats, paired_differences
 
 SEED_IGNORED = (
     "Neither arm varies across seeds. Was the seed ignored? "
@@ -58,6 +60,11 @@ class Assessment(NamedTuple):
     p_value: float | None
     failure: Failure | None
 
+    @property
+    def settles(self) -> bool:
+        """Whether it passes or is refuted, so that no later look is taken."""
+        return self.failure is None or self.failure.reason != "inconclusive"
+
 
 class Method(ABC):
     """One way from a sample to a verdict, bound to a rule.
@@ -68,6 +75,16 @@ class Method(ABC):
 
     name: ClassVar[str]
     decided_by: ClassVar[DecidedBy] = "interval"
+    options: ClassVar[tuple[str, ...]] = ()
+    """The optional keys of a criterion that go with this `test`."""
+    spending: ClassVar[Literal["nominal", "increment", "none"]] = "increment"
+    """Its level at a look: a normal mean's, the alpha newly spent (safe for any test), or all of alpha."""
+    takes_binary: ClassVar[bool] = False
+    """Whether it is fit for outcomes of 0 or 1."""
+    allows_zero: ClassVar[bool] = False
+    """Under a relative margin."""
+    is_geometric: ClassVar[bool] = True
+    """Whether, under a relative margin, it speaks of the pairs' typical ratio."""
 
     def __init__(self, rule: Rule) -> None:
         self.rule = rule
@@ -85,8 +102,16 @@ class Method(ABC):
     @abstractmethod
     def words(self) -> MethodWords: ...
 
+    def described(self, interval_name: str, estimate_name: str) -> MethodWords:
+        figure: Literal["change", "value"] = "value" if self.rule.one_arm else "change"
+        return MethodWords(self.name, self.decided_by, interval_name, estimate_name, figure=figure)
+
     @abstractmethod
     def estimate(self, sample: Sample) -> float | None: ...
+
+    def standard_error(self, sample: Sample) -> float | None:
+        """Of the estimate for one arm, if it has one."""
+        return None
 
     @abstractmethod
     def interval(self, sample: Sample) -> Interval | None:
@@ -96,10 +121,17 @@ class Method(ABC):
     def p_value(self, sample: Sample, side: int, bound: float) -> float:
         """The one-sided p for a truth below the bound if `side` is 1, or above it if -1."""
 
-    @property
+    def refusal(self) -> str | None:
+        """Why it cannot judge by this rule, and what to write instead."""
+        return None
+
+    @cached_property
     def fewest_pairs(self) -> int:
         """Below this, no outcome could pass."""
-        return 2
+        return 2 + bisect_left(range(2, power.MOST_PAIRS + 1), True, key=self.could_pass)
+
+    def could_pass(self, n: int) -> bool:
+        return not self.has_p or (n >= 2 and self.least_p(n) <= self.rule.alpha)
 
     def least_p(self, n: int) -> float:
         """The smallest p that n pairs can give."""
@@ -111,9 +143,12 @@ class Method(ABC):
             return "which is not a finite number"
         if abs(value) > LARGEST_VALUE:
             return f"which is too large to compute with (the limit is {LARGEST_VALUE:g})"
-        if self.rule.relative and value <= 0:
+        if self.rule.binary and value not in (0, 1):
+            return "but a binary metric is 0 or 1"
+        if self.rule.relative and (value < 0 if self.allows_zero else value <= 0):
+            needed = "values of zero or more" if self.allows_zero else "positive values"
             return (
-                "but a relative margin needs positive values; "
+                f"but a relative margin needs {needed}; "
                 "use an absolute margin, such as {absolute: 0.5}, for this metric"
             )
         return None
@@ -122,10 +157,41 @@ class Method(ABC):
         """Whether a figure, known for certain, meets the criterion."""
         return self.scale.inside(figure)
 
+    def unsound_for(self, sample: Sample) -> str | None:
+        """Why it must not judge this sample, where no method could take its place."""
+        if not sample.binary or self.takes_binary:
+            return None
+        option = "an absolute margin" if self.rule.relative else "`type: binary`"
+        return (
+            f"The metric holds only 0 and 1, for which this claim has no sound method. {self.advice(option)}"
+        )
+
+    def advice(self, option: str) -> str:
+        return f"In the next round, use {option}{', and drop `across`' if self.rule.across else ''}."
+
+    def remark(self, sample: Sample) -> str | None:
+        """A sentence on how the interval came about, where the file does not tell."""
+        return None
+
+    def doubts(self, sample: Sample) -> Iterator[str]:
+        """What speaks against a pass on this sample, each with the option that would settle it."""
+        if not (self.rule.relative and self.is_geometric):
+            return
+        means = np.array(
+            [(part.baseline.mean(), part.candidate.mean()) for part in sample.parts or (sample,)]
+        )
+        if not self.admits(float(paired_differences(*means.T, relative=True)[0].mean())):
+            yield (
+                "The arms' plain means contradict the pass, which speaks only of the pairs' typical ratio. "
+                + self.advice("`average: arithmetic` for a claim about the mean")
+            )
+
     def assess(self, sample: Sample) -> Assessment:
-        interval = self.interval(sample) if sample.n > 1 else None
+        if cause := self.unsound_for(sample):
+            return Assessment(self.estimate(sample), None, None, Failure("inconclusive", cause))
+        interval = self.interval(sample) if sample.seeds > 1 else None
         p_value = None
-        if self.has_p and sample.n > 1 and not sample.seed_ignored:
+        if self.has_p and sample.seeds > 1 and not sample.seed_ignored:
             # With two bounds, both one-sided tests must reject.
             p_value = max(self.p_value(sample, side, bound) for side, bound in self.scale.sides)
         return Assessment(self.estimate(sample), interval, p_value, self.failure(sample, interval, p_value))

@@ -15,20 +15,20 @@ from heldout_validation.statistics.differences import Floats, paired_differences
 class _OneFigure(Student):
     """Student's interval is shown beside the figure, and decides nothing."""
 
+    options = ()
+    takes_binary = True
+
     @abstractmethod
     def figure(self, sample: Sample) -> float: ...
 
-    @property
-    def fewest_pairs(self) -> int:
-        return 1
-
     def admits(self, figure: float) -> bool:
-        return self.rule.holds_for(figure)
+        return bool(self.rule.holds_for(np.array(figure)))
 
     def failure(self, sample: Sample, interval: Interval | None, p_value: float | None) -> Failure | None:
         if self.admits(figure := self.figure(sample)):
             return None
-        return Failure("refuted", "There is no change, so there is no improvement." if figure == 0 else None)
+        tied = figure == 0 and not self.rule.one_arm
+        return Failure("refuted", "There is no change, so there is no improvement." if tied else None)
 
 
 class Point(_OneFigure):
@@ -38,7 +38,8 @@ class Point(_OneFigure):
     @property
     def words(self) -> MethodWords:
         summary = self.rule.criterion.summary
-        return replace(super().words, estimate_name=f"that of the arms' {summary}s", arm_summary=summary)
+        name = f"the {summary} over the seeds" if self.rule.one_arm else f"that of the arms' {summary}s"
+        return replace(super().words, estimate_name=name, arm_summary=summary)
 
     def figure(self, sample: Sample) -> float:
         return self.estimate(sample)
@@ -49,6 +50,9 @@ class Point(_OneFigure):
         gap, noise = paired_differences(baseline, candidate, relative=self.rule.relative)
         # Large values of both signs leave more rounding in a mean than its own size shows.
         return self.scale.settled(gap[0], max(noise[0], sample.usual_noise))
+
+    def standard_error(self, sample: Sample) -> float | None:
+        return super().standard_error(sample) if self.rule.criterion.summary == "mean" else None
 
     def spread(self, sample: Sample) -> float:
         if self.rule.criterion.summary == "median" and sample.spread:

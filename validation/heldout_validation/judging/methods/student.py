@@ -1,25 +1,147 @@
-"""`test: t`: Student's interval for the mean difference."""
+"""`test: t`: Student's interval for a mean, for the scenarios' average, and for the ratio of two means."""
 
-from heldout_validation.judging.methods.base import Interval, Method, MethodWords
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from heldout_validation.judging.methods.base import Failure, Interval, Method, MethodWords, PowerCurve
 from heldout_validation.judging.sample import Sample
-from heldout_validation.statistics import student
+from heldout_validation.judging.scale import Scale
+from heldout_validation.statistics.differences import ROUNDING, all_equal, standard_deviation
+from heldout_validation.statistics.student import Mean, ratio_interval
 
 
 class Student(Method):
     name = "t"
+    options: ClassVar[tuple[str, ...]] = ("average", "share_of_seeds")
+    spending = "nominal"
 
     @property
     def words(self) -> MethodWords:
+        if self.rule.one_arm:
+            return self.described("t interval", "the mean over the seeds")
         relative = self.rule.relative
         mean = "the geometric mean of the pairs' ratios" if relative else "the mean of the pairs' differences"
-        return MethodWords(self.name, self.decided_by, "t interval", mean)
+        return self.described("t interval", mean)
 
-    def estimate(self, sample: Sample) -> float:
+    def mean(self, sample: Sample) -> Mean:
+        unit = 0.0
+        if sample.sparse and self.has_p:
+            unit = float(np.log1p(1 / sample.baseline).mean()) if self.rule.relative else 1.0
+        return Mean.of(sample.differences, sample.mean, sample.spread, unit)
+
+    def tested(self, sample: Sample, bound: float) -> tuple[Mean, float]:
+        """The mean that decides on this bound, and what it is held against."""
+        return self.mean(sample), bound
+
+    def estimate(self, sample: Sample) -> float | None:
         return sample.mean
 
-    def interval(self, sample: Sample) -> Interval:
-        low, high = student.interval(sample.mean, sample.spread, sample.n, self.rule.alpha)
-        return sample.settled(low), sample.settled(high)
+    def standard_error(self, sample: Sample) -> float | None:
+        return self.mean(sample).error
+
+    def interval(self, sample: Sample) -> Interval | None:
+        mean = self.mean(sample)
+        half_width = mean.half_width(self.rule.alpha)
+        return sample.settled(mean.value - half_width), sample.settled(mean.value + half_width)
 
     def p_value(self, sample: Sample, side: int, bound: float) -> float:
-        return student.p_below(side * (sample.mean - bound), sample.spread, sample.n)
+        mean, against = self.tested(sample, bound)
+        return mean.p_value(side, against)
+
+    def remark(self, sample: Sample) -> str | None:
+        if self.has_p and any(part.sparse for part in sample.parts or (sample,)):
+            return (
+                "Half or more of these whole numbers tie, so the interval is widened for what they may hide."
+            )
+        return None
+
+    def doubts(self, sample: Sample) -> Iterator[str]:
+        yield from super().doubts(sample)
+        tests = [(side, *self.tested(sample, bound)) for side, bound in self.scale.sides]
+        if not all(mean.survives_skew(side, against, self.rule.alpha) for side, mean, against in tests):
+            option = "`share_of_seeds`" if self.rule.one_arm else "`test: bounded` with a `cap`"
+            yield (
+                "The results are skewed, and the pass would not survive Hall's correction for that. "
+                + self.advice(option)
+            )
+
+
+class Welch(Student):
+    """`across: mean`. Its samples join those of the scenarios."""
+
+    name = "welch"
+
+    @property
+    def words(self) -> MethodWords:
+        each = super().words.estimate_name
+        return self.described("Welch t interval", f"{each}, averaged over the scenarios with equal weights")
+
+    def mean(self, sample: Sample) -> Mean:
+        average = Mean.average([Student.mean(self, part) for part in sample.parts])
+        return replace(average, value=self.estimate(sample))
+
+    def estimate(self, sample: Sample) -> float:
+        return sample.settled(math.fsum(part.mean / len(sample.parts) for part in sample.parts))
+
+    def spread(self, sample: Sample) -> float:
+        return math.hypot(*(part.spread for part in sample.parts)) / math.sqrt(len(sample.parts))
+
+    def power_curve(self, samples: Sequence[Sample], quantile: float | None = None) -> PowerCurve:
+        by_pairs = super().power_curve(samples, quantile)
+        return lambda n: by_pairs(n * len(samples[0].parts)) * (n >= 2)
+
+
+class Fieller(Student):
+    """`average: arithmetic` under a relative margin. Its figures are percentages, and not their logs."""
+
+    name = "fieller"
+    allows_zero = True
+    is_geometric = False
+
+    @cached_property
+    def scale(self) -> Scale:
+        return Scale(self.rule.scale.change_bounds)
+
+    @property
+    def words(self) -> MethodWords:
+        return self.described("Fieller interval", "the ratio of the arms' means")
+
+    def tested(self, sample: Sample, bound: float) -> tuple[Mean, float]:
+        """The ratio of the means is below r exactly when the mean of candidate - r * baseline is below 0."""
+        size = float(max(sample.baseline.max(), sample.candidate.max())) or 1.0  # against overflow
+        candidate, allowed = sample.candidate / size, sample.baseline / size * (1 + bound / 100)
+        excess, noise = candidate - allowed, ROUNDING * np.maximum(candidate, allowed)
+        mean = float(excess.mean()) if abs(excess.mean()) > noise.mean() else 0.0
+        spread = 0.0 if all_equal(excess, noise) else standard_deviation(excess)
+        return Mean.of(excess, mean, spread, sample.sparse / size), 0.0
+
+    def estimate(self, sample: Sample) -> float | None:
+        baseline = float(sample.baseline.mean())
+        return self._percent(float(sample.candidate.mean()) / baseline) if baseline else None
+
+    def interval(self, sample: Sample) -> Interval | None:
+        ends = ratio_interval(sample.baseline, sample.candidate, self.rule.alpha, float(sample.sparse))
+        return None if ends is None else (self._percent(ends[0]), self._percent(ends[1]))
+
+    def failure(self, sample: Sample, interval: Interval | None, p_value: float | None) -> Failure | None:
+        if interval is None and sample.n > 1:
+            return Failure(
+                "inconclusive", "The baseline's mean cannot be told from zero, so the ratio has no interval."
+            )
+        return super().failure(sample, interval, p_value)
+
+    def standardised_margins(self, sample: Sample) -> list[float]:
+        margins = []
+        for side, bound in self.scale.sides:
+            mean = self.tested(sample, bound)[0]
+            room, spread = -side * mean.value, mean.error * math.sqrt(sample.n)
+            margins.append(room / spread if spread else math.inf if room > 0 else -math.inf)
+        return margins
+
+    def _percent(self, ratio: float) -> float:
+        return self.scale.settled(100 * (min(ratio, 1e300) - 1), 100 * ROUNDING)

@@ -13,11 +13,7 @@ class Wilcoxon(Method):
 
     @property
     def words(self) -> MethodWords:
-        return MethodWords(self.name, self.decided_by, "signed-rank interval", "the Hodges-Lehmann estimate")
-
-    @property
-    def fewest_pairs(self) -> int:
-        return signed_rank.fewest_pairs(self.rule.alpha)
+        return self.described("signed-rank interval", "the Hodges-Lehmann estimate")
 
     def least_p(self, n: int) -> float:
         return 0.5**n
@@ -26,7 +22,7 @@ class Wilcoxon(Method):
         return sample.settled(signed_rank.estimate(sample.differences)) if sample.spread else sample.mean
 
     def interval(self, sample: Sample) -> Interval | None:
-        if sample.n < self.fewest_pairs:
+        if not self.could_pass(sample.n):
             return None
         if not sample.spread:
             return sample.mean, sample.mean

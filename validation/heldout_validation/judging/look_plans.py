@@ -1,0 +1,91 @@
+"""Looks for a round, with the power and the cost that a pilot lets one expect."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from heldout_prereg.spec.checks import FIRST_LOOK, MAX_RUNS
+from heldout_prereg.spec.schema import Round
+from heldout_validation.judging.claims import claims_of
+from heldout_validation.judging.judged import LookPlan, PilotHypothesis
+from heldout_validation.judging.methods import method_for
+from heldout_validation.judging.planning import passed_by_look
+from heldout_validation.judging.sample import Sample
+from heldout_validation.judging.versions import RULES_VERSION
+
+
+def look_plan(
+    round: Round, assessed: Sequence[PilotHypothesis], samples: Mapping[str, list[Sample]]
+) -> LookPlan | None:
+    """For the file's own looks, or else for proposed ones. `samples` has one per claim, by hypothesis id."""
+    lead = "With the planned looks"
+    if not round.seeds.looks:
+        tested = [each for each in assessed if method_for(samples[each.id][0].rule).has_p]
+        if not tested:
+            return None
+        heldout, looks = _doubling_looks(max(map(_enough_seeds, tested)))
+        seeds = round.seeds.model_copy(update={"heldout": heldout, "looks": looks, "per_scenario": {}})
+        lead = f"Looks stop a scenario once its claims are settled. With `heldout: {heldout}` and "
+        lead += f"`looks: {list(looks)}` under `seeds`"
+        lead += ", and no `per_scenario`" if round.seeds.per_scenario else ""
+        proposed = _forecast(round.model_copy(update={"seeds": seeds}), samples, lead)
+        return proposed if proposed.expected_runs < proposed.most_runs <= MAX_RUNS else None
+    return _forecast(round, samples, lead)
+
+
+def chance_text(power: float) -> str:
+    """Rounded down, so that too little power never reads as the target."""
+    return "under 1%" if power < 0.01 else "over 99%" if power > 0.99 else f"{int(100 * power)}%"
+
+
+def _enough_seeds(hypothesis: PilotHypothesis) -> int:
+    """Generous, since seeds beyond the deciding look cost nothing, and a pilot often flatters."""
+    seeds, planned = hypothesis.seeds, max(scenario.planned for scenario in hypothesis.scenarios)
+    if seeds is None or seeds.likely is None:
+        return planned
+    return max(2 * seeds.likely, min(seeds.high or 4 * seeds.likely, 4 * seeds.likely))
+
+
+def _doubling_looks(enough: int) -> tuple[int, tuple[int, ...]]:
+    """At least that many seeds, and two or three round looks that each double the seeds."""
+    first = FIRST_LOOK * math.ceil(enough / (8 * FIRST_LOOK))
+    looks = (first, 2 * first) if enough <= 4 * first else (first, 2 * first, 4 * first)
+    return 2 * looks[-1], looks
+
+
+def _forecast(round: Round, samples: Mapping[str, list[Sample]], lead: str) -> LookPlan:
+    """Takes claims as independent, and leaves out stops by refutation. Both make the cost a little high."""
+    # By scenario and look: the chance that all its claims have passed by then.
+    stopped = {name: dict.fromkeys(round.looks_of(name), 1.0) for name in round.scenarios}
+    powers = {}
+    for name, claims in claims_of(round, RULES_VERSION, round.seed_count).items():
+        powers[name] = 1.0
+        for claim, sample in zip(claims, samples[name], strict=True):
+            passed = passed_by_look(claim.design, sample)
+            powers[name] *= passed[-1]
+            early = dict(zip(map(max, claim.design.seeds[:-1]), passed, strict=False))
+            for scenario in claim.scenarios:
+                for look in stopped[scenario]:
+                    stopped[scenario][look] *= early.get(look, 0.0)
+    expected = sum(map(_expected_seeds, stopped.values()))
+    runs, most = (
+        len(round.arms) * seeds for seeds in (expected, sum(map(round.seed_count, round.scenarios)))
+    )
+    weakest = min(powers, key=powers.__getitem__)
+    who = f"{weakest}{', the weakest hypothesis,' * (len(powers) > 1)}"
+    return LookPlan(
+        heldout=round.seeds.heldout,
+        looks=round.seeds.looks or (),
+        power=powers[weakest],
+        expected_runs=int(runs + 0.5),
+        most_runs=int(most),
+        advice=f"{lead}, expect about {int(runs + 0.5):,} of at most {most:,} runs if the pilot is right. "
+        f"{who} then has a power of {chance_text(powers[weakest])}.",
+    )
+
+
+def _expected_seeds(stopped: Mapping[int, float]) -> float:
+    expected, before, going_on = 0.0, 0, 1.0
+    for look, chance in stopped.items():
+        expected += going_on * (look - before)
+        before, going_on = look, 1 - chance
+    return expected

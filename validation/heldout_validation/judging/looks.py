@@ -1,0 +1,43 @@
+"""Planned looks: at which counts of seeds a claim is judged, and at which level."""
+
+from dataclasses import dataclass, replace
+
+from heldout_validation.judging.methods import Method, method_for
+from heldout_validation.judging.rule import Rule
+from heldout_validation.judging.sample import Sample
+from heldout_validation.statistics import spending
+
+
+@dataclass(frozen=True)
+class Design:
+    """The looks at one claim. A round without looks has one, at all its seeds."""
+
+    rule: Rule
+    """With the alpha that the looks share."""
+    seeds: tuple[tuple[int, ...], ...]
+    """By look, the seeds of each scenario of the claim. Only `across: mean` has several scenarios."""
+    spending: str = "pocock"
+
+    @classmethod
+    def of(cls, rule: Rule, totals: list[int], looks: tuple[int, ...], spending: str) -> "Design":
+        """For scenarios with these counts of seeds. A method without an interval needs them all."""
+        early = [look for look in looks if look < max(totals) and method_for(rule).has_p]
+        by_look = [tuple(min(look, total) for total in totals) for look in early]
+        return cls(rule, (*by_look, tuple(totals)), spending)
+
+    @property
+    def pairs(self) -> tuple[int, ...]:
+        """By look."""
+        return tuple(map(sum, self.seeds))
+
+    def method(self, look: int, sample: Sample | None = None) -> Method:
+        """What judges that look, counted from 0, bound to its level."""
+        method = method_for(self.rule, sample)
+        if len(self.seeds) == 1 or method.spending == "none":
+            return method
+        plan = self.pairs, self.rule.alpha, self.spending
+        # Nominal levels rest on how much of the final variance each look knows, which is unknown for an
+        # average of scenarios that end at different counts.
+        if method.spending == "nominal" and len(set(self.seeds[-1])) == 1:
+            return type(method)(replace(self.rule, alpha=spending.nominal_levels(*plan)[look]))
+        return type(method)(replace(self.rule, alpha=spending.newly_spent(*plan)[look]))
