@@ -19,18 +19,19 @@ def any_true(mask: Bools) -> bool:
     return 1 in mask.tobytes()
 
 
-def sort_stably(key: Ints, bits: int) -> tuple[Ints, Ints]:
+def sort_stably(key: Ints, bits: int, among: Ints | None = None) -> tuple[Ints, Ints]:
     """The sorted keys and their former places, for keys in 0..2^bits-1. May overwrite `key`.
 
-    With the place packed below the key, NumPy's vectorised sort of values does the work of a far slower
-    argsort.
+    `among` gives the places, ascending, of the only keys that take part. With the place packed below the key,
+    NumPy's vectorised sort of values does the work of a far slower argsort.
     """
     place_bits = len(key).bit_length()
+    key, places = (key, np.arange(len(key))) if among is None else (key[among], among)
     if bits + place_bits > 63:
         order = np.argsort(key, kind="stable")
-        return key[order], order
+        return key[order], places[order]
     key <<= place_bits
-    key |= np.arange(len(key))
+    key |= places
     key.sort()
     order = key & ((1 << place_bits) - 1)
     key >>= place_bits

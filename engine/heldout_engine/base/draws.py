@@ -9,8 +9,11 @@ import numpy as np
 
 from heldout_engine.base.units import Array, Ints, Keys
 
-_STEP = np.uint64(0x9E3779B97F4A7C15)
-_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+# SplitMix64's constants, as arrays, which NumPy need not convert on every call.
+_STEP, _FIRST, _SECOND, _30, _27, _31 = (
+    np.array(value, np.uint64)
+    for value in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 30, 27, 31)
+)
 
 
 class Purpose(IntEnum):
@@ -27,11 +30,11 @@ class Purpose(IntEnum):
 def draw(key: Keys, counter: Array | int) -> Keys:
     """64 random bits per key and counter (SplitMix64). The result serves as a key in turn."""
     bits = np.array(counter, np.uint64, ndmin=1) * _STEP + key
-    bits ^= bits >> np.uint64(30)
+    bits ^= bits >> _30
     bits *= _FIRST
-    bits ^= bits >> np.uint64(27)
+    bits ^= bits >> _27
     bits *= _SECOND
-    bits ^= bits >> np.uint64(31)
+    bits ^= bits >> _31
     return bits
 
 

@@ -74,7 +74,9 @@ class Queues:
         if self._longest_service * int(self._capacity.max()) > TIME_MASK // 2:
             raise EngineError("the slowed link would take many seconds to drain its queue", ("link_faults",))
         self._shortest_drain = int(self._drain_time(np.arange(len(hop.share))).min())
-        self._ecn_low, self._ecn_high = network.ecn_low * hop.share, network.ecn_high * hop.share
+        self._ecn_low = network.ecn_low * hop.share
+        ecn_range = network.ecn_high * hop.share - self._ecn_low
+        self._ecn_range = ecn_range if ecn_range.any() else None
         self._marking_depth = int(self._ecn_low.min()) // MTU + 1  # fewer packets behind one never mark it
         self._queued = Packets.none()  # in queue order; the time of a port's first is when its service began
         self._arriving: list[Packets] = []
@@ -103,8 +105,7 @@ class Queues:
         line = self._line_up(packets, due, origin, end)
         refused = self._refuse_overflow(line, were_queued)
         leave = line.leave & TIME_MASK
-        leave += origin
-        going = leave < end
+        going = leave < end - origin
         staying = ~going
         lost = Packets.none()
         if refused.size:
@@ -120,16 +121,20 @@ class Queues:
 
         # What stays is lined up anew in the next step, ahead of all arrivals, at that step's cost.
         stay, go = where(staying), where(going)
-        begun = np.minimum(leave[stay] - line.service[stay], end - 1)
+        begun = np.minimum(leave[stay] - line.service[stay] + origin, end - 1)
         self._queued = Packets(begun, packets.rows.take(line.index[stay]))
-        return Packets(leave[go] + self.hop.delay, packets.rows.take(line.index[go])), lost, turning
+        onward = leave[go]
+        onward += origin + self.hop.delay
+        return Packets(onward, packets.rows.take(line.index[go])), lost, turning
 
     def _set_cost(self, stretch: Floats, start: int) -> None:
         self._cost = (self._normal_cost * stretch).astype(np.int64)
         if self._queued:
             # A port that has just become faster must not move a departure into time that is already settled.
-            service = self._cost.take(self._queued[self.hop.name]) * self._queued["size"] >> COST_BITS
-            np.maximum(self._queued.time, start - service, out=self._queued.time)
+            serving = where(self._queued.time < start - 1)
+            rows = self._queued.rows.take(serving).view(ROW)
+            service = self._cost.take(rows[self.hop.name]) * rows["size"] >> COST_BITS
+            self._queued.time[serving] = np.maximum(self._queued.time[serving], start - service)
 
     def _collect(self, end: int) -> tuple[Packets, Ints, Packets]:
         """All packets at hand, the queued ones first; those of them due before `end`; those that turn."""
@@ -151,11 +156,9 @@ class Queues:
         key = packets[self.hop.name].astype(np.int64)
         key <<= time_bits
         key += packets.time
-        key = key[due]
         key -= origin
-        arrive, order = sort_stably(key, time_bits + len(self._cost).bit_length())
-        index, port = due[order], arrive >> time_bits
-        size = packets["size"].copy()[index].astype(np.int64)
+        arrive, index = sort_stably(key, time_bits + len(self._cost).bit_length(), due)
+        port, size = arrive >> time_bits, packets["size"].astype(np.int64)[index]
         service = self._cost[port]
         service *= size
         service >>= COST_BITS
@@ -180,9 +183,9 @@ class Queues:
         Each refusal changes what the next arrival finds, so this is a loop, which takes all ports at once.
         """
         suspects = where(line.leave - line.arrive > self._shortest_drain)
-        suspects = suspects[line.index[suspects] >= were_queued]  # what is in a queue stays in it
         if not suspects.size:
             return suspects
+        suspects = suspects[line.index[suspects] >= were_queued]  # what is in a queue stays in it
         # Do each such port again, from its first suspect to its last packet.
         first = suspects[group_starts(line.arrive[suspects] >> PORT_SHIFT)]
         counts = line.arrive.searchsorted(line.arrive[first] | TIME_MASK) - first
@@ -237,15 +240,15 @@ class Queues:
             return rows
         leave, total = line.leave[rows], line.size.cumsum()
         behind = total[line.arrive.searchsorted(leave) - 1] - total[rows]
-        port, index = leave >> PORT_SHIFT, line.index[rows]
-        low, high = self._ecn_low[port], self._ecn_high[port]
-        marked = behind > high
-        unsure = where(~marked & (behind > low))
-        if unsure.size:
-            odds = (self._luck(packets, index[unsure]) & np.uint64(0xFFFFFF)) / 2**24
-            marked[unsure] = behind[unsure] > low[unsure] + odds * (high[unsure] - low[unsure])
-        packets["flags"][index[marked]] |= MARKED
-        return rows.compress(marked)
+        port = leave >> PORT_SHIFT
+        threshold = self._ecn_low[port]
+        if self._ecn_range is not None:
+            # A threshold drawn anew for each packet gives odds that rise evenly from ecn_low to ecn_high.
+            luck = self._luck(packets, line.index[rows]).view(np.int64) & 0xFFFFFF
+            threshold += luck / 2**24 * self._ecn_range[port]
+        rows = rows[where(behind > threshold)]
+        packets["flags"][line.index[rows]] |= MARKED
+        return rows
 
     def _luck(self, packets: Packets, index: Ints) -> Keys:
         """Random bits of these very transmissions at this hop."""
