@@ -1,84 +1,175 @@
 """The engine's CPU time on one core against uet-htsim's, and how it grows with the job.
 
-    python benchmarks/speed.py PATH/TO/htsim_uec
+    python benchmarks/speed.py PATH/TO/htsim_uec [--before OTHER/bin/python]
 
-Both sides are whole processes, start-up included. They take turns, and the median of three turns counts.
-uet-htsim runs one seed per process, so its time for one seed is multiplied by the number of seeds.
+Prints the tables of docs/benchmarks.md. All sides are whole processes, start-up included. They take turns,
+and the median counts. uet-htsim runs one seed per process, so its time for one seed is multiplied by the
+number of runs. `--before` adds the time of another installation of heldout, where it can run the case.
 """
 
 import argparse
+import json
+import os
+import shutil
+import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from engine_cases import CASES, REFERENCE, SIM, case_options, settings_options
-from measuring import measure
+from engine_cases import CASES, POISSON, REFERENCE, ROUND, SIM, SPEED_SEEDS, case_options, settings_options
+from measuring import Cost, measure
 
-SEEDS = {
-    "permutation-128-oblivious": 32,
-    "permutation-128-800g": 16,
-    "permutation-1024": 4,
-    "incast-32-spread-800g": 64,
-}
+from heldout_engine import Scenario, format_matrix
+
 GROWTH = [(128, 2, 8), (128, 20, 8), (1024, 2, 1), (8192, 2, 1)]  # hosts, MB per flow, seeds
-TURNS = 3
+NEW_CASES = {"receiver-permutation-128", "poisson-128"}  # that the first release cannot run
 
 
-def cost(argv: list[str]) -> tuple[float, float]:
-    """CPU seconds and megabytes, in a scratch folder: htsim writes logs wherever it starts."""
+def cost(argv: list[str]) -> Cost:
+    """In a scratch folder: htsim writes logs wherever it starts."""
     with tempfile.TemporaryDirectory() as folder:
-        measured = measure(argv, folder)
-    return measured.cpu_seconds, measured.megabytes
+        return measure(argv, folder)
 
 
-def against_htsim(htsim: Path) -> None:
-    print("| case | seeds | engine | uet-htsim | times faster | memory | times faster, one seed |")
-    print("| --- " * 7 + "|")
-    for name, seeds in SEEDS.items():
-        case, turns = CASES[name], []
-        ours = [*SIM, "--jobs=1", *case_options(case)]
-        theirs = [
-            str(htsim),
-            "-tm",
-            str(REFERENCE / case["matrix"]),
-            "-end",
-            "100000",
-            *case["htsim_flags"].split(),
-        ]
-        for turn in range(1, TURNS + 1):
-            batched, alone = cost([*ours, f"--seeds=1-{seeds}"]), cost([*ours, f"--seeds={turn}"])
-            turns.append((*batched, alone[0], cost([*theirs, "-seed", str(turn)])[0]))
-        batch, megabytes, single, one_of_theirs = map(median, zip(*turns, strict=True))
-        print(
-            f"| {name} | {seeds} | {batch:.1f} s | {one_of_theirs * seeds:.0f} s "
-            f"| {one_of_theirs * seeds / batch:.1f} | {megabytes:.0f} MB | {one_of_theirs / single:.1f} |"
+def sim_cost(python: str, name: str, seeds: str) -> Cost:
+    if name in CASES:
+        options = case_options(CASES[name])
+    else:
+        options = settings_options({f"traffic.{key}": value for key, value in POISSON.items()})
+    return cost([python, *SIM[1:], "--jobs=1", f"--seeds={seeds}", *options])
+
+
+def htsim_seconds(htsim: Path, name: str, seed: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        if name in CASES:
+            matrix, flags = REFERENCE / CASES[name]["matrix"], CASES[name]["htsim_flags"].split()
+        else:
+            matrix, flags = Path(folder, "flows.cm"), []
+            matrix.write_text(format_matrix(Scenario.from_parameters({"traffic": POISSON}).matrix(seed)))
+        argv = [str(htsim), "-tm", str(matrix), "-end", "100000", "-seed", str(seed), *flags]
+        return measure(argv, folder).cpu_seconds
+
+
+def round_cost(python: str) -> Cost:
+    """Of `heldout run`, on a round that has just been frozen."""
+    cases, (baseline, *candidates) = [CASES[name] for name in ROUND["cases"]], ROUND["controllers"]
+    claim = {"claim": "Faster.", "metric": "mean_fct", "criterion": {"no_worse_than": "100%"}}
+    study = {
+        "format": 1,
+        "round": 1,
+        "title": "Three controllers",
+        "limits": ["A benchmark."],
+        "arms": {name: {"controller": name} for name in ROUND["controllers"]},
+        "baseline": baseline,
+        "scenarios": {
+            case["name"]: case["settings"] | {"traffic": {"matrix": case["matrix"]}} for case in cases
+        },
+        "seeds": {"design": "1-3", "heldout": ROUND["seeds"]},
+        "hypotheses": [{"id": f"H{n}", "candidate": arm, **claim} for n, arm in enumerate(candidates, 1)],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for case in cases:
+            shutil.copy(REFERENCE / case["matrix"], folder)
+        Path(folder, "round1.yaml").write_text(json.dumps(study))
+        measure([python, "-m", "heldout", "freeze", "round1.yaml"], folder)
+        return measure([python, "-m", "heldout", "run", "round1.yaml", "--jobs=1"], folder)
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print_row(*names)
+    print_row(*["---"] * len(names))
+
+
+def against_htsim(htsim: Path, before: str | None, turns: int, only: list[str]) -> None:
+    def compare(
+        name: str, runs: int, ours: Callable[[str], Cost], theirs: Callable[[int], float], single: bool
+    ) -> None:
+        """`theirs` gives htsim's seconds for one run with this seed."""
+        if only and name not in only:
+            return
+        batches, others, earlier, singles = [], [], [], []
+        for turn in range(1, turns + 1):
+            batches.append(ours(sys.executable))
+            others.append(theirs(turn))
+            earlier += [ours(before).cpu_seconds] if before and name not in NEW_CASES else []
+            singles += [sim_cost(sys.executable, name, str(turn)).cpu_seconds] if single else []
+        seconds, one_of_theirs = median(batch.cpu_seconds for batch in batches), median(others)
+        print_row(
+            name,
+            runs,
+            f"{seconds:.1f} s",
+            f"{one_of_theirs * runs:.0f} s",
+            f"{one_of_theirs * runs / seconds:.1f}",
+            f"{median(batch.megabytes for batch in batches):.0f} MB",
+            f"{one_of_theirs / median(singles):.1f}" if singles else "",
+            *([f"{seconds / median(earlier):.2f}" if earlier else ""] if before else []),
         )
 
+    columns = ["case", "runs", "engine", "uet-htsim", "times faster", "memory", "times faster, one seed"]
+    print_header(*columns, *(["of the time before"] if before else []))
+    for name, seeds in SPEED_SEEDS.items():
+        compare(
+            name,
+            seeds,
+            lambda python, name=name, seeds=seeds: sim_cost(python, name, f"1-{seeds}"),
+            lambda seed, name=name: htsim_seconds(htsim, name, seed),
+            single=True,
+        )
+    compare(
+        "three-controller-round",
+        len(ROUND["cases"]) * len(ROUND["controllers"]) * ROUND["seeds"],
+        round_cost,
+        lambda seed: sum(htsim_seconds(htsim, name, seed) for name in ROUND["cases"]) / len(ROUND["cases"]),
+        single=False,
+    )
 
-def growth() -> None:
-    print("| hosts | flow size | seeds | packets | CPU time | per packet | memory |")
-    print("| --- " * 7 + "|")
+
+def growth(turns: int) -> None:
+    print_header("hosts", "flow size", "seeds", "packets", "CPU time", "per packet", "memory")
     for hosts, size, seeds in GROWTH:
         traffic = {"traffic.pattern": "permutation", "traffic.hosts": hosts, "traffic.size": f"{size} MB"}
-        argv = [
-            *SIM,
-            "--jobs=1",
-            f"--seeds=1-{seeds}",
-            *settings_options(traffic | {"balancer": "oblivious"}),
-        ]
-        seconds, megabytes = map(median, zip(*(cost(argv) for _ in range(TURNS)), strict=True))
+        options = settings_options(traffic | {"balancer": "oblivious"})
+        costs = [cost([*SIM, "--jobs=1", f"--seeds=1-{seeds}", *options]) for _ in range(turns)]
+        _, seconds, megabytes = map(median, zip(*costs, strict=True))
         millions = hosts * seeds * size / 4086
-        print(
-            f"| {hosts:,} | {size} MB | {seeds} | {millions:.1f} million | {seconds:.1f} s "
-            f"| {seconds / millions:.2f} µs | {megabytes:.0f} MB |"
+        print_row(
+            f"{hosts:,}",
+            f"{size} MB",
+            seeds,
+            f"{millions:.1f} million",
+            f"{seconds:.1f} s",
+            f"{seconds / millions:.2f} µs",
+            f"{megabytes:.0f} MB",
         )
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("htsim", type=Path, help="an unmodified htsim_uec binary")
-    against_htsim(parser.parse_args().htsim.resolve())
-    print()
-    growth()
+    parser.add_argument("--before", type=os.path.abspath, help="the Python of another installation")
+    parser.add_argument("--turns", type=int, default=3)
+    names = [*SPEED_SEEDS, "three-controller-round", "growth"]
+    parser.add_argument("--only", nargs="+", default=[], choices=names, metavar="CASE", help=", ".join(names))
+    arguments = parser.parse_args()
+
+    # An installed package starts from cached bytecode. Give a clone the same, without writing into it.
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = cache
+        for python in filter(None, (sys.executable, arguments.before)):
+            sim_cost(python, "single-flow", "1")
+        against_htsim(arguments.htsim.resolve(), arguments.before, arguments.turns, arguments.only)
+        if not arguments.only or "growth" in arguments.only:
+            print()
+            growth(arguments.turns)
+
+
+if __name__ == "__main__":
+    main()
