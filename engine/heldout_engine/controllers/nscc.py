@@ -42,7 +42,10 @@ class Nscc(Controller):
         self._eta = np.array(0.15 * network.payload_size * scale)
         self._adjust_bytes = np.array(8.0 * network.packet_size)
         self._alarming_delay = np.array(4 * network.target_delay_us, float)
-        self._packet, self._rtt = np.array(network.packet_size, float), np.array(network.rtt_us, float)
+        self._least_window, self._eta_period = (
+            np.array(network.packet_size, float),
+            np.array(network.rtt_us, float),
+        )
 
     def state(self) -> dict[str, Any]:
         return {
@@ -103,7 +106,7 @@ class Nscc(Controller):
         if any_true(alarmed):
             starved = flows.period_bytes[rows] < acks.max_window[rows] / 8
             adapting = rows[alarmed & starved & (flows.period_end[rows] > _ZERO)]
-            flows.window[adapting] = np.maximum(flows.period_bytes[adapting], self._packet)
+            flows.window[adapting] = np.maximum(flows.period_bytes[adapting], self._least_window)
             flows.stale_bytes[adapting] = acks.in_flight[adapting] + acks.lost_bytes[adapting]
             flows.nacked[adapting], spent[adapting] = _FALSE, _TRUE
         flows.period_bytes[rows] = _ZERO
@@ -143,7 +146,7 @@ class Nscc(Controller):
         if rows.size:
             average = acks.average_delay_us[rows]
             cut = flows.window[rows] * np.maximum(_ONE - self.gamma * (average - target) / average, _HALF)
-            flows.window[rows] = np.maximum(cut, self._packet)
+            flows.window[rows] = np.maximum(cut, self._least_window)
             flows.decreased_at[rows] = acks.time_us[rows]
 
     @staticmethod
@@ -163,4 +166,4 @@ class Nscc(Controller):
         rows = rows[timed[rows]]
         if rows.size:
             flows.window[rows] = flows.window[rows] + self._eta
-            flows.eta_due[rows] = acks.time_us[rows] + self._rtt
+            flows.eta_due[rows] = acks.time_us[rows] + self._eta_period
