@@ -1,8 +1,10 @@
-"""The commands, in the order in which `--help` lists them."""
+"""The commands, in the groups and the order in which `--help` lists them."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import heldout
 from heldout.cli.commands.check import check
@@ -22,7 +24,29 @@ from heldout.cli.commands.status import status
 from heldout.cli.commands.verify import verify
 from heldout.cli.output import say
 
+_GROUPS: dict[str, dict[str, Callable[..., object]]] = {
+    "Everyday commands": {"init": init, "check": check, "pilot": pilot, "freeze": freeze, "run": run},
+    "Reading the results": {"status": status, "report": report, "explain": explain},
+    "Checking a study, and seeds chosen by others": {"verify": verify, "replicate": replicate, "draw": draw},
+    "Runs made elsewhere": {"plan": plan, "import": import_results},
+    "Other commands": {"demo": demo, "sim": sim, "schema": schema},
+}
+
+
+class _GroupedHelp(TyperGroup):
+    """Typer groups commands only when Rich writes the help, and Rich exits with 1 on a broken pipe."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for heading, names in _GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(name.ljust(width), self.commands[name].get_short_help_str(200)) for name in names]
+                )
+
+
 app = typer.Typer(
+    cls=_GroupedHelp,
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -47,19 +71,6 @@ def _options(
     """Preregister a claim, test it on seeds that nobody could know, and publish the verdict."""
 
 
-app.command()(init)
-app.command()(check)
-app.command()(pilot)
-app.command()(freeze)
-app.command()(run)
-app.command()(report)
-app.command()(verify)
-app.command()(status)
-app.command()(draw)
-app.command()(replicate)
-app.command()(explain)
-app.command()(plan)
-app.command("import")(import_results)
-app.command()(demo)
-app.command()(sim)
-app.command()(schema)
+for _group in _GROUPS.values():
+    for _name, _command in _group.items():
+        app.command(_name)(_command)
