@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from heldout._api.check import Checked, check, load, schema
     from heldout._api.draw import Drawn, draw
-    from heldout._api.exchange import import_results, plan
+    from heldout._api.exchange import import_results, plan, preview_import
     from heldout._api.explain import Explanation, explain
     from heldout._api.freeze import Frozen, freeze
     from heldout._api.init import init, init_demo
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from heldout_prereg.spec.schema import Criterion, Hypothesis, Margin, Round, Seeds
     from heldout_prereg.spec.source import Source
     from heldout_reports import RoundStatus
+    from heldout_validation.exchange import ArmRange, Imported
     from heldout_validation.execution import Progress
     from heldout_validation.judging import (
         ArmSummary,
@@ -59,7 +60,7 @@ if TYPE_CHECKING:
 _NAMES_BY_MODULE = {
     "heldout._api.check": ("Checked", "check", "load", "schema"),
     "heldout._api.draw": ("Drawn", "draw"),
-    "heldout._api.exchange": ("import_results", "plan"),
+    "heldout._api.exchange": ("import_results", "plan", "preview_import"),
     "heldout._api.explain": ("Explanation", "explain"),
     "heldout._api.freeze": ("Frozen", "freeze"),
     "heldout._api.init": ("init", "init_demo"),
@@ -82,6 +83,7 @@ _NAMES_BY_MODULE = {
     "heldout_prereg.spec.schema": ("Criterion", "Hypothesis", "Margin", "Round", "Seeds"),
     "heldout_prereg.spec.source": ("Source",),
     "heldout_reports": ("RoundStatus",),
+    "heldout_validation.exchange": ("ArmRange", "Imported"),
     "heldout_validation.execution": ("Progress",),
     "heldout_validation.judging": (
         "ArmSummary", "Comparison", "JudgedHypothesis", "JudgedRound", "JudgedScenario", "Pair",
@@ -90,14 +92,15 @@ _NAMES_BY_MODULE = {
 }  # fmt: skip
 
 __all__ = [
-    "Acks", "Anchor", "ArmSummary", "Balancer", "Checked", "Comparison", "Controller", "Criterion", "Drift",
-    "Explanation", "Flows", "Frozen", "HeldoutError", "Hypothesis", "InputError", "IntegrityError",
-    "JudgedHypothesis", "JudgedRound", "JudgedScenario", "Margin", "Network", "NextPackets", "Nscc", "Pair",
-    "PathAcks", "PathTimeouts", "PilotAssessment", "PilotHypothesis", "PilotScenario", "Progress",
-    "RecentMedian", "Result", "Round", "RoundResult", "RoundStatus", "Run", "SeedRange", "Seeds",
-    "SimulatedRun", "Source", "StudyStatus", "Timeouts", "Verification", "check", "compare", "explain",
-    "freeze", "import_results", "init", "init_demo", "load", "pilot", "plan", "report", "run", "schema",
-    "simulate", "status", "verify", "Draw", "Drawn", "RerunError", "draw", "replicate", "verify_study",
+    "Acks", "Anchor", "ArmRange", "ArmSummary", "Balancer", "Checked", "Comparison", "Controller",
+    "Criterion", "Draw", "Drawn", "Drift", "Explanation", "Flows", "Frozen", "HeldoutError", "Hypothesis",
+    "Imported", "InputError", "IntegrityError", "JudgedHypothesis", "JudgedRound", "JudgedScenario", "Margin",
+    "Network", "NextPackets", "Nscc", "Pair", "PathAcks", "PathTimeouts", "PilotAssessment",
+    "PilotHypothesis", "PilotScenario", "Progress", "RecentMedian", "RerunError", "Result", "Round",
+    "RoundResult", "RoundStatus", "Run", "SeedRange", "Seeds", "SimulatedRun", "Source", "StudyStatus",
+    "Timeouts", "Verification", "check", "compare", "draw", "explain", "freeze", "import_results", "init",
+    "init_demo", "load", "pilot", "plan", "preview_import", "replicate", "report", "run", "schema",
+    "simulate", "status", "verify", "verify_study",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name
