@@ -1,72 +1,132 @@
-"""Writing reports from the record, the notes and git's history."""
+"""Writing a round's reports, keeping them true as the record grows, and checking that they are."""
 
-import os
 from pathlib import Path
-from typing import get_args
 
+from heldout._api import report_files
+from heldout._api.report_files import ReportFile
+from heldout._api.report_files import replace_file as replace_file
 from heldout._api.rounds import StrPath, judge_attempt
 from heldout_prereg.errors import InputError
 from heldout_prereg.files import read_text
 from heldout_prereg.record.anchor import find_anchor
-from heldout_prereg.record.reader import Record
 from heldout_prereg.spec.source import Source, read_source
 from heldout_prereg.study import FrozenRound, Study
-from heldout_reports import Format, JudgedAttempt, ReportInput, render
+from heldout_reports import RENDERERS, Format, JudgedAttempt, ReportInput, render, report_name
+from heldout_reports.audit import Written, disagreement
 
 
-def report(file: StrPath, format: Format = "md", *, template: StrPath | None = None) -> Path:
-    """Write `REPORT<round>.<format>` beside the file, and return its path. `template` holds overrides."""
-    if format not in get_args(Format):
-        raise InputError(f"unknown format {format!r}; choose from {', '.join(get_args(Format))}")
+def report(
+    file: StrPath, format: Format = "md", *, template: StrPath | None = None, output: StrPath | None = None
+) -> Path:
+    """Write a frozen round's report from the record.
+
+    Args:
+        file: The hypothesis file.
+        format: `md`, `html`, `json`, `tex` (to `\\input` into a paper) or `junit` (for CI).
+        template: A folder of templates that override the built-in ones, for `md` and `html`.
+        output: Where to write. By default `REPORT<round>.<suffix>`, beside the hypothesis file. heldout keeps
+            a report up to date only while it lies within the study's folder.
+
+    Returns:
+        The path of the report.
+
+    Raises:
+        InputError: The round is not frozen, a template is faulty, or `output` is one of the study's inputs.
+        IntegrityError: The file or the record is not as it was frozen.
+
+    Example:
+        >>> heldout.report("study/round1.yaml", "tex", output="paper/results.tex")
+    """
+    if format not in RENDERERS:
+        raise InputError(f"unknown format {format!r}; choose from {', '.join(RENDERERS)}")
     source = read_source(file)
     frozen = Study(source.folder).frozen_round(source)
-    shown = input_of(frozen, judge_attempt(frozen.attempt()))
-    return write_report(source, shown, format, None if template is None else Path(template))
-
-
-def report_input(source: Source, record: Record, current: JudgedAttempt) -> ReportInput:
-    return input_of(FrozenRound(Study(source.folder, record), source, current.attempt.registration), current)
+    path = source.path.with_name(report_name(source.round.round, format)) if output is None else Path(output)
+    if output is not None:
+        report_files.check_output(frozen, path)
+    target = ReportFile(path, format, None if template is None else Path(template))
+    _write(frozen, input_of(frozen, judge_attempt(frozen.attempt())), target)
+    return path
 
 
 def input_of(frozen: FrozenRound, current: JudgedAttempt) -> ReportInput:
     """All that the round's report shows. `current` is its attempt, judged."""
-    source = frozen.source
     return ReportInput(
-        file_name=source.path.name.encode(errors="replace").decode(),
+        file_name=frozen.file_name.encode(errors="replace").decode(),
         current=current,
         anchor=find_anchor(frozen.folder, current.attempt),
         earlier_attempts=[judge_attempt(attempt) for attempt in frozen.other_attempts()],
         earlier_rounds=[judge_attempt(attempt) for attempt in frozen.earlier_rounds()],
         pilots=len(frozen.pilots()),
-        notes=read_notes(source),
+        notes=_notes(frozen.study.folder, frozen.registration.number),
+        replications=[judge_attempt(attempt) for attempt in frozen.replications()],
+        other_copies=[judge_attempt(attempt) for attempt in frozen.other_copies()],
+        lost_freezes=frozen.lost_freezes(),
     )
 
 
 def read_notes(source: Source) -> str | None:
-    path = source.path.with_name(f"notes{source.round.round}.md")
+    return _notes(source.folder, source.round.round)
+
+
+def _notes(study: Path, number: int) -> str | None:
+    path = study / f"notes{number}.md"
     return read_text(path, "notes file") if path.exists() else None
 
 
-def write_report(source: Source, shown: ReportInput, format: Format, template: Path | None = None) -> Path:
-    files = {source.path.parent / name: text for name, text in render(shown, format, template).items()}
-    for path, text in reversed(files.items()):  # the report last, once all that it links to is there
-        replace_file(path, text)
-    if format == "md":
-        # An earlier attempt may have had more figures.
-        for path in source.path.parent.glob(f"record/round{source.round.round}/report/*"):
-            if path not in files and path.suffix in (".svg", ".csv"):
-                path.unlink(missing_ok=True)
-    return next(iter(files))
+def refresh_reports(frozen: FrozenRound, shown: ReportInput | None = None) -> list[str]:
+    """Write again every report that tells of this round, after the record has grown. Returns warnings.
+
+    Given the round's own input, `shown`, it writes the Markdown report even if there was none.
+    """
+    warnings = _refresh(frozen, shown)
+    number = frozen.registration.number
+    for other in frozen.study.frozen_rounds():
+        if other.registration.number == number or not report_files.existing(other):
+            continue
+        if any(attempt.registration.number == number for attempt in other.earlier_rounds()):
+            warnings += _refresh(other, None)
+    return warnings
 
 
-def replace_file(path: Path, text: str) -> None:
-    """All at once, so that a full disk leaves the old file and not half of the new one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+def _refresh(frozen: FrozenRound, shown: ReportInput | None) -> list[str]:
+    targets, warnings = report_files.existing(frozen, with_markdown=shown is not None), []
     try:
-        draft.write_text(text, encoding="utf-8", errors="replace", newline="\n")
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+        shown = shown or (input_of(frozen, judge_attempt(frozen.attempt())) if targets else None)
+    except InputError as error:
+        return [f"{target.path} is out of date, and cannot be written again: {error}" for target in targets]
+    for target in targets:
+        assert shown is not None
+        if not report_files.is_ours(frozen, target):
+            warnings.append(
+                f"{target.path} is out of date, but no longer looks like a report, so it is left alone"
+            )
+            continue
+        try:
+            _write(frozen, shown, target)
+        except InputError as error:
+            _write(frozen, shown, ReportFile(target.path, target.format))
+            warnings.append(f"{target.path} is now written without its templates: {error}")
+    return warnings
+
+
+def stale_reports(frozen: FrozenRound) -> list[str]:
+    """A sentence for each of the round's report files that does not say what the record says."""
+    if not (targets := report_files.existing(frozen)):
+        return []
+    shown, found = input_of(frozen, judge_attempt(frozen.attempt())), []
+    for target in targets:
+        text, name = target.read(target.path.name) or "", report_files.own_name(frozen, target)
+        if clause := disagreement(shown, Written(target.format, text, name, target.templates, target.read)):
+            found.append(f"{target.path} does not say what the record says: {clause}")
+    return found
+
+
+def _write(frozen: FrozenRound, shown: ReportInput, target: ReportFile) -> None:
+    texts = render(shown, target.format, target.templates, report_files.own_name(frozen, target))
+    report_files.save(frozen, target, texts)
+
+
+def write_report(source: Source, shown: ReportInput, format: Format) -> Path:
+    refresh_reports(Study(source.folder).frozen_round(source), shown)
+    return source.path.with_name(report_name(source.round.round, format))

@@ -1,19 +1,31 @@
-"""Turns a judged round into Markdown, HTML, JSON, charts and terminal tables. Computes no statistic."""
+"""Turns a judged round into reports, charts, tidy tables and terminal tables. Computes no statistic.
 
-from heldout_reports.formats.json_form import report_schema
-from heldout_reports.formats.rendering import render
+Imports point down: audit, formats, sections, charts, model, and then the modules `text` and `numbers`.
+"""
+
+from heldout_reports.formats.rendering import RENDERERS, linked_folder, render, report_name
 from heldout_reports.formats.terminal import pilot_table, status_table, verdict_table
 from heldout_reports.model.inputs import Format, JudgedAttempt, ReportInput, RoundStatus
+from heldout_reports.model.json_schema import report_schema
 from heldout_reports.sections.sentences import criterion_sentence
+from heldout_reports.sections.tidy import TABLES, Rows, TableName
+from heldout_reports.text import csv_text
 
 __all__ = [
+    "RENDERERS",
+    "TABLES",
     "Format",
     "JudgedAttempt",
     "ReportInput",
     "RoundStatus",
+    "Rows",
+    "TableName",
     "criterion_sentence",
+    "csv_text",
+    "linked_folder",
     "pilot_table",
     "render",
+    "report_name",
     "report_schema",
     "status_table",
     "verdict_table",

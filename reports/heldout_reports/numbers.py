@@ -65,6 +65,12 @@ def probability(value: float, alpha: float) -> str:
     return "above 0.999" if value > 0.999 else signed(value, [alpha], 2).lstrip("+")
 
 
+def level_text(level: float) -> str:
+    """A confidence level, with two digits of what it leaves out: 90%, 97.9%, 99.992%."""
+    places = max(1, 1 - _exponent(max(100 * (1 - level), 10**-_MOST_DIGITS)))
+    return f"{exact(round(100 * level, places))}%"
+
+
 def _exponent(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 

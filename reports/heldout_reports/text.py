@@ -1,11 +1,17 @@
 """Keeps users' text as text: in Markdown, in a command, in a CSV cell and on a terminal."""
 
+import csv
+import io
+import json
 import re
 import shlex
+from collections.abc import Iterable, Mapping, Sequence
 
 from markupsafe import Markup
 
 from heldout_prereg.wording import as_cell
+
+Cell = str | int | float | None
 
 # Control characters drive terminals and are illegal in XML; direction overrides reorder their neighbours.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -22,6 +28,15 @@ _MARKUP = re.compile(
     re.VERBOSE,
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
+# What GitHub would make a link of. Closing punctuation is the sentence's, and so is an unmatched bracket.
+_URL = re.compile(
+    r"""
+    (?: \b(?:https?|ftp):// | (?<![^\s(*_~])www\. )
+    (?: [^\s<>|\\`"()] | \([^\s<>|\\`"()]*\) )+
+    (?<![?!.,:;*'\u2019”\]])
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def printable(text: str) -> str:
@@ -43,8 +58,21 @@ def shorten(text: str, width: int) -> str:
 
 
 def markdown(text: str) -> Markup:
-    """Markdown that shows `text` literally in a paragraph, heading, list item or table cell."""
-    return Markup(_LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text))))
+    """Markdown that shows `text` literally in a paragraph, heading, list item or table cell.
+
+    A URL becomes an explicit link: left bare, GitHub would take the backslashes of escapes into its address.
+    """
+    text, parts, done = one_line(text), [], 0
+    for found in _URL.finditer(text):
+        url = found[0]
+        link = f"[{_escaped(url)}](<http://{url}>)" if url[:4].lower() == "www." else f"<{url}>"
+        parts += [_escaped(text[done : found.start()]), link]
+        done = found.end()
+    return Markup("".join([*parts, _escaped(text[done:])]))
+
+
+def _escaped(text: str) -> str:
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
 
 
 def code(text: str) -> Markup:
@@ -71,5 +99,25 @@ def command(verb: str, file_name: str, *options: object) -> str:
     return shlex.join(["heldout", verb, path, *map(str, options)])
 
 
+def written(value: object) -> str:
+    """A parameter on one line, much as in the hypothesis file. Key order is not frozen, so it is sorted."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {written(value[key])}" for key in sorted(value)) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(written, value))}]"
+    return value if isinstance(value, str) and value else json.dumps(value)
+
+
 def spreadsheet_text(text: str) -> str:
     return as_cell(printable(text))
+
+
+def csv_text(rows: Sequence[Mapping[str, Cell]]) -> str:
+    """Rows with the same keys, as CSV. None is an empty cell, and no text can act as a formula."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    lines: list[Iterable[Cell]] = [*rows[:1], *(row.values() for row in rows)]
+    for cells in lines:
+        # A bare carriage return would not be quoted, and most readers would end the row there.
+        writer.writerow(spreadsheet_text(c).replace("\r", "\n") if isinstance(c, str) else c for c in cells)
+    return out.getvalue()

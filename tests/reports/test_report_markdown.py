@@ -43,7 +43,7 @@ def test_the_sections_come_in_order(study):
 
 def test_totals_are_counted(study):
     summary = summary_of(study)
-    assert "2 of 4 hypotheses passed. H3 and H4 failed." in summary
+    assert "2 of 4 hypotheses passed. H3 failed. H4 is inconclusive: neither shown nor refuted." in summary
     assert "342 runs on 114 held-out seeds in 7 scenarios" in summary  # 5 × 20 + 8 + 6 seeds, 3 arms
     assert "the worst of 88 pairs" in summary
 
@@ -59,7 +59,8 @@ def test_the_published_incast_result():
     markdown = markdown_of(report)
     assert (
         "FAIL H1: Incast is unchanged. "
-        "With new, mean_fct changed by +3.1% in local; passing needed a change within ±2%."
+        "With new, the flows' mean completion time was 3.1% higher than with old. To pass, it had to be "
+        "within ±2%."
     ) in summary_of(report)
     *_, (result,), (worst,), appendix = tables(markdown)
     assert result == {
@@ -67,9 +68,9 @@ def test_the_published_incast_result():
         "Verdict": "FAIL refuted",
         "Change": "+3.1%",
         "90% interval": "−1.99% to +8.3%",  # by hand: −1.9932 and 8.2913
-        "old (baseline)": "2,455",
-        "new (candidate)": "2,530",
-        "nscc (reference)": "2,382",
+        "old (baseline), µs": "2,455 ± 5",
+        "new (candidate), µs": "2,530 ± 80",
+        "nscc (reference), µs": "2,382 ± 1",
         "Seeds": "3",
         "Wins/ties/losses": "0/1/2",
     }
@@ -84,16 +85,22 @@ def test_the_published_incast_result():
 def test_a_median_rule_shows_medians():
     round = make_round(hypothesis({"improves_by": "2%", "test": "point", "summary": "median"}))
     report = make_input(round, listed(old=[10, 20, 90], new=[9, 10, 80]))
-    assert "the median of mean_fct changed by −50.0%" in summary_of(report)
+    assert "the median of the flows' mean completion time was 50.0% lower" in summary_of(report)
     (row,) = tables(markdown_of(report))[2]
-    assert (row["old (baseline)"], row["new (candidate)"], row["Change"]) == ("20", "10", "−50.0%")
+    assert (row["old (baseline), µs"], row["new (candidate), µs"], row["Change"]) == (
+        "20 ± 44",
+        "10 ± 41",
+        "−50.0%",
+    )
 
 
 def test_the_summary_quotes_the_scenario_furthest_past_the_margin():
     changes = {"fine": 0.0, "bad": 0.1, "worst": -0.3}
     round = make_round(scenarios={name: {} for name in changes})
     report = make_input(round, lambda s, arm, i: 100 * (i + 1) * (1 + changes[s] * (arm == "new")))
-    assert re.search(r"by −30.0% in worst \(.*\), one of 2 scenarios that failed", summary_of(report))
+    assert re.search(
+        r"30.0% lower than with old, in worst \(.*\), one of 2 scenarios that failed", summary_of(report)
+    )
 
 
 def test_a_figure_next_to_its_margin_gets_more_digits():
@@ -109,8 +116,8 @@ def test_absolute_margins_and_higher_is_better():
     )
     report = make_input(round, listed(old=[0, 0, 0], other=[5, 6, 7], new=[3, 4, 5]))
     assert (
-        "With new instead of other, mean_fct changed by −2 µs in local (90% interval −2 to −2); "
-        "passing needed the whole interval above −0.5 µs."
+        "With new, the flows' mean completion time was 2 µs lower than with other "
+        "(90% interval: 2 µs lower). To pass, it had to be less than 0.5 µs lower over the whole interval."
     ) in summary_of(report)
 
 
@@ -158,7 +165,7 @@ def test_attempts_are_in_the_headline_and_the_history():
     assert "Attempt 1 had the same arms and pinned files" in found["Verdict: PASS at attempt 3"]
     for expected in (
         "FAIL Attempt 1",
-        "+10.0%",
+        "10.0% higher",
         "Not run Attempt 2",
         "Fixed a bug",
         "Undid it",
@@ -194,7 +201,8 @@ def test_a_replay_command_names_its_hypothesis(study):
 def test_a_p_value_says_what_it_tests():
     round = make_round(hypothesis({"improves_by": {"absolute": 0}}))
     results = section_of(make_input(round, listed(old=[10, 20, 30], new=[9, 18, 27])), RESULTS)
-    assert "The p-value, against the criterion not being met, is 0.037; a pass needs 0.05 or less." in results
+    assert "\n0.037\n" in results
+    assert "A small p is evidence that the criterion is met; a pass needs 0.05 or less." in results
 
 
 @pytest.mark.parametrize(
@@ -209,9 +217,9 @@ def test_a_two_sided_claim_that_fails_for_the_better_says_so(change, better, sai
 @pytest.mark.parametrize(
     ("criterion", "legend"),
     [
-        ({"improves_by": "2%"}, "Interval must be below −2%"),
-        ({"within": "2%", "test": "point"}, "Change must be within ±2%"),
-        ({"worst_seed": "0%"}, "Every pair must be at or below 0%"),
+        ({"improves_by": "2%"}, "To pass: more than 2% lower"),
+        ({"within": "2%", "test": "point"}, "To pass: within ±2%"),
+        ({"worst_seed": "0%"}, "To pass: no higher"),
     ],
 )
 def test_a_chart_says_what_must_lie_in_its_shaded_range(criterion, legend):
@@ -246,7 +254,7 @@ def test_retries_are_counted_per_arm():
 
 def test_tied_pairs_and_constant_arms_are_in_the_headline():
     tied = make_input(make_round(), listed(old=[1, 2, 3], new=[1, 2, 3]))
-    assert "every pair is tied in local. Was a flag ignored" in summary_of(tied)
+    assert "Every pair is tied in local. Was a flag ignored" in summary_of(tied)
     constant = listed(old=[2, 2, 2], new=[1, 1, 1])
     for criterion in ({"improves_by": "1%"}, {"worst_seed": "0%"}):
         assert "Was the seed ignored?" in summary_of(make_input(make_round(hypothesis(criterion)), constant))
@@ -259,17 +267,16 @@ def test_under_holm_intervals_are_labelled_and_the_adjusted_p_is_shown():
     both = [hypothesis({"improves_by": {"absolute": 0}}, id) for id in ("H1", "H2")]
     report = make_input(make_round(*both, correction="holm"), listed(old=[10, 20, 30], new=[9, 18, 27]))
     markdown = markdown_of(report)
-    assert "unadjusted 90% interval" in sections(markdown)["Verdict: FAIL"]
-    assert "Holm" in sections(markdown)["Verdict: FAIL"]
+    assert "unadjusted 90% interval" in sections(markdown)["Verdict: FAIL (inconclusive)"]
+    assert "Holm" in sections(markdown)["Verdict: FAIL (inconclusive)"]
     assert "90% interval (unadjusted)" in tables(markdown)[2][0]
-    assert (
-        "being met, is 0.037. Holm's adjusted p, 0.074, is held against 0.05." in sections(markdown)[RESULTS]
-    )
+    assert tables(markdown)[2][0]["p"] == "0.037"
+    assert "Holm's adjusted p-value is 0.074; a pass needs 0.05 or less." in sections(markdown)[RESULTS]
 
 
 def test_worst_seed_says_what_clean_seeds_still_allow():
     report = make_input(make_round(hypothesis({"worst_seed": "0%"}), seeds=20), noisy(-0.5))
-    assert "20 clean seeds still allow up to 14% bad ones" in section_of(report, RESULTS)
+    assert "20 seeds. So few cannot rule out bad seeds in up to 14%" in section_of(report, RESULTS)
     assert "fewer than 10 seeds" not in section_of(report, "Limits")
 
 
@@ -292,7 +299,7 @@ def test_unwitnessed_runs():
 def test_the_git_anchor(state, sentence):
     anchor = Anchor(state, "0123456789abcdef", "2026-02-01T08:00:00Z")
     found = sections(markdown_of(make_input(make_round(), STEADY, anchor=anchor)))
-    assert sentence in found["What was frozen"]
+    assert sentence in found["Verdict: PASS"]
     assert ("no git anchor" in found["Limits"]) == (state != "before_results")
     assert "private copies" in found["Limits"]
 
@@ -325,26 +332,20 @@ def test_before_any_run_the_report_is_the_registration():
 @pytest.mark.parametrize(
     ("criterion", "demand"),
     [
-        (
-            {"improves_by": "2%"},
-            "beat old on mean_fct (lower is better) by more than 2% of the baseline, judged",
-        ),
-        ({"improves_by": "0%"}, "beat old on mean_fct (lower is better) by any amount"),
-        (
-            {"improves_by": "2.5%", "test": "point"},
-            "by at least 2.5% of the baseline, judged by the arms' means",
-        ),
-        ({"no_worse_than": "1%"}, "not trail old on mean_fct (lower is better) by as much as 1% of"),
-        ({"no_worse_than": "0%"}, "beat old"),
-        ({"within": {"absolute": 0.25}, "test": "wilcoxon"}, "±0.25 µs, judged by the whole 90% signed-rank"),
-        ({"worst_seed": "0%"}, "not trail old on mean_fct (lower is better) on any single seed."),
-        ({"worst_seed": "5%"}, "by more than 5% of the baseline on any single seed."),
+        ({"improves_by": "2%"}, "more than 2% lower than with old, judged by the whole 90% t interval."),
+        ({"improves_by": "0%"}, "must be lower than with old"),
+        ({"improves_by": "2.5%", "test": "point"}, "at least 2.5% lower than with old, judged by the means"),
+        ({"no_worse_than": "1%"}, "less than 1% higher than with old"),
+        ({"no_worse_than": "0%"}, "must be lower than with old"),
+        ({"within": {"absolute": 0.25}, "test": "wilcoxon"}, "±0.25 µs of its value with old, judged by the"),
+        ({"worst_seed": "0%"}, "no higher than with old on every single seed."),
+        ({"worst_seed": "5%"}, "at most 5% higher than with old on every single seed."),
     ],
 )
 def test_criteria_as_sentences(criterion, demand):
     round = make_round(hypothesis(criterion))
     sentence = criterion_sentence(round, round.hypotheses[0])
-    assert sentence.startswith("In local, new must ")
+    assert sentence.startswith("In local, with new, the flows' mean completion time (mean_fct) must be ")
     assert demand in sentence
 
 

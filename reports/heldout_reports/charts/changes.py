@@ -1,7 +1,7 @@
-"""The two charts of a report: the change per scenario, and every pair as a dot.
+"""Two charts of a report: the estimate per scenario, and every seed as a dot.
 
 Horizontal positions are percentages of the width, so that on a phone the bars shrink and the text does not.
-Nothing depends on colour: each verdict is written out, and only a passing bar is filled.
+Nothing depends on colour: each verdict is written out, and a mark that did not pass is hollow.
 """
 
 from collections import Counter
@@ -10,181 +10,213 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from heldout_reports.charts.svg import Axis, document, element
+from heldout_reports.charts.svg import Axis, across, box, document, element, label, shape, upright
+from heldout_reports.model.scale import Scale
 from heldout_reports.text import shorten
 
 ROWS_PER_FIGURE = 20  # one figure fits a printed page, and its scale is never far away
+WIDTH = 600
 
-_WIDTH = 600
-_LEFT, _RIGHT = 2.5, 97.5  # percent
-_HEAD, _ROW, _TRACK, _FOOT = 46, 42, 20, 44  # pixels
-_NARROW, _WIDE = 39, 68  # characters that fit across a phone, and across _WIDTH
-_LANES = (0, -3, 3, -6, 6)  # where crowded dots go, in pixels from the middle of the track
+_LEFT, _RIGHT, _STEP_NAMES = 2.5, 97.5, 10  # percent
+_HEAD, _CAPTION, _TRACK, _STEP, _FOOT = 46, 22, 20, 17, 44  # pixels
+_NARROW, _WIDE = 39, 68  # characters that fit across a phone, and across WIDTH
+_OFFSETS = (0, -3, 3, -6, 6)  # where crowded dots go, in pixels from the middle of the track
+
+Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Frame:
-    """What the rows of a chart share."""
+    """What the rows of a chart share. The range between the scale's bounds is shaded."""
 
     title: str
     legend: str
-    percent: bool
-    lower_is_better: bool
-    bounds: tuple[float | None, float | None] | None
-    """The changes that pass, with None for an open end; None where the chart shows no margin."""
+    scale: Scale
+    better: str | None
+    """`lower` or `higher`, if either is."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One look, named by its number of seeds."""
+
+    name: str
+    value: float | None
+    interval: Interval | None
 
 
 @dataclass(frozen=True)
 class Row:
-    """One scenario. `value` is the bar, or the worst of the `dots`; `label` states it in words."""
+    """One scenario. `value` is its estimate, or the worst of its `dots`; `label` states it in words."""
 
     name: str
     label: str
     value: float | None
-    passed: bool = False
-    interval: tuple[float, float] | None = None
+    interval: Interval | None = None
+    passed: bool | None = None
+    """None where the row has no verdict, or the chart shows none."""
     dots: Sequence[float] = ()
+    steps: Sequence[Step] = ()
+
+    @property
+    def height(self) -> float:
+        return max(_TRACK, _STEP * len(self.steps) + 3)
 
 
-def change_chart(frame: Frame, rows: Sequence[Row]) -> list[str]:
-    """Bars with intervals against the margin, as one SVG for every ROWS_PER_FIGURE rows."""
-    values = [0.0, *_margins(frame), *(row.value for row in rows if row.value is not None)]
-    low, high = min(values), max(values)
-    # Two seeds can give an interval so wide that it would squash every bar: it ends in an arrow instead.
-    reach = 2 * (high - low) or float("inf")
-    values += [min(max(end, low - reach), high + reach) for row in rows for end in row.interval or ()]
-    return _figures(frame, rows, values, _bar)
+Marks = Callable[[Frame, Row, Axis, float], Iterator[Markup]]
+
+
+def estimate_chart(frame: Frame, rows: Sequence[Row]) -> list[str]:
+    """Estimates with intervals against the margin, as one SVG for every ROWS_PER_FIGURE rows."""
+    start = _LEFT + (_STEP_NAMES if any(row.steps for row in rows) else 0)
+    return _figures(frame, rows, estimate_axis(frame, rows, start, _RIGHT), _estimate)
+
+
+def estimate_panel(frame: Frame, rows: Sequence[Row]) -> tuple[list[Markup], float]:
+    """The parts of one such chart and its height, for a figure that holds several."""
+    return _panel(frame, rows, estimate_axis(frame, rows, _LEFT, _RIGHT), _estimate)
 
 
 def pair_chart(frame: Frame, rows: Sequence[Row]) -> list[str]:
-    """A dot for every pair and a diamond for the worst, as one SVG for every ROWS_PER_FIGURE rows."""
-    return _figures(frame, rows, [*_margins(frame), *(dot for row in rows for dot in row.dots)], _dots)
+    """A dot for every seed and a diamond for the worst, as one SVG for every ROWS_PER_FIGURE rows."""
+    values = [*_landmarks(frame), *(dot for row in rows for dot in row.dots)]
+    return _figures(frame, rows, Axis.spanning(values, _LEFT, _RIGHT), _dots)
 
 
-def _figures(
-    frame: Frame,
-    rows: Sequence[Row],
-    values: list[float],
-    marks: Callable[[Row, Axis, float], Iterator[Markup]],
-) -> list[str]:
-    axis = Axis.covering(values, _LEFT, _RIGHT)
+def estimate_axis(frame: Frame, rows: Sequence[Row], start: float, end: float) -> Axis:
+    """A scale that shows the margins, every estimate and, within reason, every interval."""
+    marks: list[Row | Step] = [*rows, *(step for row in rows for step in row.steps)]
+    values = [*_landmarks(frame), *(mark.value for mark in marks if mark.value is not None)]
+    low, high = min(values), max(values)
+    # Two seeds can give an interval so wide that it would squash every bar: it ends in an arrow instead.
+    reach = (2 if frame.scale.kind == "change" else 10) * (high - low) or float("inf")
+    values += [min(max(bound, low - reach), high + reach) for mark in marks for bound in mark.interval or ()]
+    return Axis.spanning(values, start, end)
+
+
+def heading(frame: Frame) -> list[Markup]:
+    legend = f"{frame.legend} (shaded)." if frame.scale.margins else f"{frame.legend}."
+    # Bold letters are wider, and small ones narrower.
+    return [*_fitted(frame.title, 6, 20, "bold"), *_fitted(legend, -10, 38, "soft small")]
+
+
+def tick_labels(frame: Frame, axis: Axis, at_most: int = 6) -> list[tuple[float, str]]:
+    ticks = axis.ticks(at_most)
+    if max((len(text) for _, text in ticks), default=0) > 6:
+        ticks = axis.ticks(3)
+    sign, unit = "+" if frame.scale.kind == "change" else "", "%" if frame.scale.in_percent else ""
+    return [(value, f"{sign if value > 0 else ''}{text}{unit}") for value, text in ticks]
+
+
+def _landmarks(frame: Frame) -> list[float]:
+    """Zero matters to a change. One arm's value may lie far from it."""
+    return [*frame.scale.margins, *([0.0] if frame.scale.kind == "change" else [])]
+
+
+def _figures(frame: Frame, rows: Sequence[Row], axis: Axis, marks: Marks) -> list[str]:
     figures = []
     for first in range(0, len(rows), ROWS_PER_FIGURE):
         page = rows[first : first + ROWS_PER_FIGURE]
-        parts = [
-            *_fitted(frame.title, 6, 20, "bold"),  # bold letters are wider
-            _text(frame.legend, _LEFT, 38, "soft small"),
-        ]
-        for index, row in enumerate(page, start=1):
-            top = _HEAD + index * _ROW - _TRACK
-            parts += [
-                *_captions(row, top - 5),
-                *_track(frame, axis, top),
-                *marks(row, axis, top + _TRACK / 2),
-                *_margin_lines(frame, axis, top),
-            ]
-        bottom = _HEAD + len(page) * _ROW
-        parts += _scale(frame, axis, bottom)
+        parts, height = _panel(frame, page, axis, marks)
         description = f"{frame.title}. " + "; ".join(f"{row.name}: {row.label}" for row in page)
-        figures.append(document(_WIDTH, bottom + _FOOT, description, parts))
+        figures.append(document(WIDTH, height, description, parts))
     return figures
 
 
-def _margins(frame: Frame) -> list[float]:
-    return [bound for bound in frame.bounds or () if bound is not None]
-
-
-def _captions(row: Row, y: float) -> Iterator[Markup]:
-    yield from _fitted(row.name, len(row.label) + 2, y, "ink")
-    yield _text(row.label, _RIGHT, y, "ink" if row.passed else "bold", "end")
+def _panel(frame: Frame, rows: Sequence[Row], axis: Axis, marks: Marks) -> tuple[list[Markup], float]:
+    parts, bottom = heading(frame), float(_HEAD)
+    for row in rows:
+        top = bottom + _CAPTION
+        bottom = top + row.height
+        parts += [
+            *_fitted(row.name, len(row.label) + 2, top - 5, "ink"),
+            label(row.label, _RIGHT, top - 5, "bold" if row.passed is False else "ink", "end"),
+            *_track(frame, axis, top, row.height),
+            *marks(frame, row, axis, top),
+            *(upright(axis.position(margin), top, bottom, "stroke dashed") for margin in frame.scale.margins),
+        ]
+    return [*parts, *_scale(frame, axis, bottom)], bottom + _FOOT
 
 
 def _fitted(content: str, taken: int, y: float, style: str) -> list[Markup]:
     """A label on a line of which `taken` characters are in use. A long one has a shorter twin for phones."""
     wide, narrow = (shorten(content, max(8, room - taken)) for room in (_WIDE, _NARROW))
     if wide == narrow:
-        return [_text(wide, _LEFT, y, style)]
-    return [_text(wide, _LEFT, y, f"{style} wide"), _text(narrow, _LEFT, y, f"{style} narrow")]
+        return [label(wide, _LEFT, y, style)]
+    return [label(wide, _LEFT, y, f"{style} wide"), label(narrow, _LEFT, y, f"{style} narrow")]
 
 
-def _track(frame: Frame, axis: Axis, top: float) -> Iterator[Markup]:
-    yield _box(_LEFT, _RIGHT, top, _TRACK, "track")
-    if frame.bounds is not None:
-        low, high = frame.bounds
-        start = _LEFT if low is None else axis.position(low)
-        yield _box(start, _RIGHT if high is None else axis.position(high), top, _TRACK, "zone")
-    if 0 not in _margins(frame):
-        yield _upright(axis.position(0), top, top + _TRACK, "rule")
+def _track(frame: Frame, axis: Axis, top: float, height: float) -> Iterator[Markup]:
+    yield box(axis.start, axis.end, top, height, "track")
+    if frame.scale.margins:
+        low, high = frame.scale.bounds
+        start = axis.start if low is None else axis.position(low)
+        yield box(start, axis.end if high is None else axis.position(high), top, height, "zone")
+    if frame.scale.kind == "change" and 0 not in frame.scale.margins:
+        yield upright(axis.position(0), top, top + height, "rule")
 
 
-def _margin_lines(frame: Frame, axis: Axis, top: float) -> Iterator[Markup]:
-    for margin in _margins(frame):
-        yield _upright(axis.position(margin), top, top + _TRACK, "stroke dashed")
-
-
-def _bar(row: Row, axis: Axis, middle: float) -> Iterator[Markup]:
-    if row.value is None:
+def _estimate(frame: Frame, row: Row, axis: Axis, top: float) -> Iterator[Markup]:
+    style = "hollow" if row.passed is False else "first"
+    for place, step in enumerate(row.steps):
+        middle = top + _TRACK / 2 + place * _STEP
+        yield label(step.name, axis.start - 1, middle + 4, "soft small", "end")
+        yield from _point(step, axis, middle, style if step is row.steps[-1] else "soft")
+    if row.steps or row.value is None:
+        return
+    middle = top + _TRACK / 2
+    # A bar needs a zero to start from, and stands for a verdict on a chart of its own.
+    if frame.scale.kind != "change" or row.passed is None or axis.start != _LEFT:
+        yield from _point(row, axis, middle, style)
         return
     start, end = sorted([axis.position(0), axis.position(row.value)])
-    yield _box(start, max(end, start + 0.3), middle - 6, 12, "first" if row.passed else "hollow")
-    if row.interval is None:
+    yield box(start, max(end, start + 0.3), middle - 6, 12, style)
+    yield from _whisker(row.interval, axis, middle)
+
+
+def _point(mark: Row | Step, axis: Axis, middle: float, style: str) -> Iterator[Markup]:
+    yield from _whisker(mark.interval, axis, middle)
+    if mark.value is not None:
+        yield element("circle", cx=across(axis.position(mark.value)), cy=middle, r=4.5, class_=style)
+
+
+def _whisker(interval: Interval | None, axis: Axis, middle: float) -> Iterator[Markup]:
+    if interval is None:
         return
-    low, high = (axis.position(bound) for bound in row.interval)
-    yield element("line", x1=_across(low), x2=_across(high), y1=middle, y2=middle, class_="stroke")
-    for bound, x, arrow in zip(row.interval, (low, high), ("M0 0l7-4v8z", "M0 0l-7-4v8z"), strict=True):
-        if axis.low < bound < axis.high:
-            yield _upright(x, middle - 4, middle + 4, "stroke")
-        else:
-            yield _shape(arrow, x, middle, "ink")
+    low, high = (axis.position(bound) for bound in interval)
+    yield element("line", x1=across(low), x2=across(high), y1=middle, y2=middle, class_="stroke")
+    for bound, x, arrow in zip(interval, (low, high), ("M0 0l7-4v8z", "M0 0l-7-4v8z"), strict=True):
+        yield (
+            upright(x, middle - 4, middle + 4, "stroke")
+            if axis.holds(bound)
+            else shape(arrow, x, middle, "ink")
+        )
 
 
-def _dots(row: Row, axis: Axis, middle: float) -> Iterator[Markup]:
+def _dots(frame: Frame, row: Row, axis: Axis, top: float) -> Iterator[Markup]:
+    middle = top + _TRACK / 2
     crowd: Counter[int] = Counter()
     # Dots on the very same spot are drawn once, which bounds the size of the file.
     spots: dict[tuple[float, float], None] = {}
     for dot in row.dots:
         x = axis.position(dot)
-        spots[round(x * 4) / 4, middle + _LANES[crowd[round(x)] % len(_LANES)]] = None
+        spots[round(x * 4) / 4, middle + _OFFSETS[crowd[round(x)] % len(_OFFSETS)]] = None
         crowd[round(x)] += 1
     radius = 3 if len(row.dots) <= 100 else 1.5
     circles = "".join(f'<circle cx="{x:g}%" cy="{y:g}" r="{radius}"/>' for x, y in spots)
     yield element("g", Markup(circles), class_="ink", fill_opacity=0.55)
     if row.value is not None:
-        yield _shape("M0-7l7 7-7 7-7-7z", axis.position(row.value), middle, "second")
+        yield shape("M0-7l7 7-7 7-7-7z", axis.position(row.value), middle, "second")
 
 
 def _scale(frame: Frame, axis: Axis, top: float) -> Iterator[Markup]:
-    ticks = axis.ticks()
-    if max(len(label) for _, label in ticks) > 6:
-        ticks = axis.ticks(3)
-    for value, label in ticks:
+    for value, text in tick_labels(frame, axis):
         x = axis.position(value)
-        yield _upright(x, top, top + 4, "rule")
-        written = f"{'+' if value > 0 else ''}{label}{'%' if frame.percent else ''}"
-        reach = 1.3 * len(written)  # half the label's width, in percent of a phone's
+        yield upright(x, top, top + 4, "rule")
+        reach = 1.3 * len(text)  # half the label's width, in percent of a phone's
         anchor = "start" if x < reach else "end" if x > 100 - reach else "middle"
-        yield _text(written, x, top + 17, "soft small", anchor)
-    left, right = ("better", "worse") if frame.lower_is_better else ("worse", "better")
-    yield _text(f"← {left}", _LEFT, top + 35, "soft small")
-    yield _text(f"{right} →", _RIGHT, top + 35, "soft small", "end")
-
-
-def _across(x: float) -> str:
-    return f"{round(x, 2):g}%"
-
-
-def _text(content: str, x: float, y: float, style: str = "ink", anchor: str = "start") -> Markup:
-    return element("text", content, x=_across(x), y=y, class_=style, text_anchor=anchor)
-
-
-def _box(start: float, end: float, top: float, height: float, style: str) -> Markup:
-    return element("rect", x=_across(start), y=top, width=_across(end - start), height=height, class_=style)
-
-
-def _upright(x: float, top: float, bottom: float, style: str) -> Markup:
-    return element("line", x1=_across(x), x2=_across(x), y1=top, y2=bottom, class_=style)
-
-
-def _shape(outline: str, x: float, y: float, style: str) -> Markup:
-    # A path cannot be placed by percentage, but an inner <svg> can.
-    return element("svg", element("path", d=outline, class_=style), x=_across(x), y=y, overflow="visible")
+        yield label(text, x, top + 17, "soft small", anchor)
+    if frame.better:
+        left, right = ("better", "worse") if frame.better == "lower" else ("worse", "better")
+        yield label(f"← {left}", axis.start, top + 35, "soft small")
+        yield label(f"{right} →", _RIGHT, top + 35, "soft small", "end")

@@ -5,12 +5,12 @@ version, their text stays text, and one file serves light and dark pages.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from heldout_reports.numbers import number
+from heldout_reports.numbers import exact
 from heldout_reports.text import one_line
 
 # A chart brings its own paper, so it stays legible where the viewer's theme and the page's disagree.
@@ -70,6 +70,28 @@ def document(width: int, height: float, description: str, parts: Iterable[Markup
     return f"{root!s}\n"
 
 
+def across(x: float) -> str:
+    """A horizontal position in percent of the width, as the four helpers below take it."""
+    return f"{round(x, 2):g}%"
+
+
+def label(content: str, x: float, y: float, style: str = "ink", anchor: str = "start") -> Markup:
+    return element("text", content, x=across(x), y=y, class_=style, text_anchor=anchor)
+
+
+def box(start: float, end: float, top: float, height: float, style: str) -> Markup:
+    return element("rect", x=across(start), y=top, width=across(end - start), height=height, class_=style)
+
+
+def upright(x: float, top: float, bottom: float, style: str) -> Markup:
+    return element("line", x1=across(x), x2=across(x), y1=top, y2=bottom, class_=style)
+
+
+def shape(outline: str, x: float, y: float, style: str) -> Markup:
+    # A path cannot be placed by percentage, but an inner <svg> can.
+    return element("svg", element("path", d=outline, class_=style), x=across(x), y=y, overflow="visible")
+
+
 @dataclass(frozen=True)
 class Axis:
     """A linear scale from values in `low..high` to positions in `start..end`."""
@@ -82,12 +104,20 @@ class Axis:
     @classmethod
     def covering(cls, values: Iterable[float], start: float, end: float) -> "Axis":
         """The scale that shows 0 and all of `values`, with a little to spare at each end."""
-        shown = [0.0, *values]
-        low, high = (max(-1e300, min(bound, 1e300)) for bound in (min(shown), max(shown)))
-        if high - low < 1e-300:
-            low, high = -1.0, 1.0
+        return cls.spanning([0.0, *values], start, end)
+
+    @classmethod
+    def spanning(cls, values: Sequence[float], start: float, end: float) -> "Axis":
+        """The same without 0."""
+        low, high = (max(-1e300, min(bound, 1e300)) for bound in (min(values), max(values)))
+        if high - low < max(1e-300, 1e-9 * abs(high)):
+            room = max(1.0, 1e-3 * abs(high))
+            low, high = low - room, high + room
         spare = (high - low) * 0.06
         return cls(low - spare, high + spare, start, end)
+
+    def holds(self, value: float) -> bool:
+        return self.low < value < self.high
 
     def position(self, value: float) -> float:
         share = (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
@@ -99,4 +129,4 @@ class Axis:
         power = 10.0 ** math.floor(math.log10(least_step))
         step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor > least_step)
         multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        return [(multiple * step, number(multiple * step)) for multiple in multiples]
+        return [(multiple * step, exact(multiple * step)) for multiple in multiples]

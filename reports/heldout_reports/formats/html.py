@@ -16,15 +16,17 @@ from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.parts import Files
 from heldout_reports.text import printable
 
-_VERDICT = re.compile(r"(?:Verdict: )?(PASS|FAIL|INCOMPLETE)(?: at attempt \d+)?")
+_VERDICT = re.compile(r"(?:Verdict: )?(PASS|FAIL|INCOMPLETE)(?: \(inconclusive\))?(?: at attempt \d+)?")
 _LONG_WORD = re.compile(r"\S{24}")
-_FIGURE = re.compile(r"[−+\d.,%e/–-]{1,24}( to [−+\d.,%e-]{1,24})?|\*\*FAIL\*\* no result")
+_NUMBER = r"[−+\d.,%e/–-]{1,24}"
+_FIGURE = re.compile(rf"([<>] )?{_NUMBER}( (to|±|of) {_NUMBER})?( \({_NUMBER}\))?|\*\*FAIL\*\* no result")
+_DOWNLOADS = {".csv": "text/csv", ".svg": "image/svg+xml"}
 
 
 def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
     inside = Files(files.folder)  # the page carries its figures, and so links to no file
     variables = markdown.variables(report, inside)
-    body = _body(fill("report.md.j2", variables, markdown.escape, template_dir), inside.contents)
+    body = page_body(fill("report.md.j2", variables, markdown.escape, template_dir), inside.contents)
     return fill("page.html.j2", {**variables, "body": body}, _escape, template_dir)
 
 
@@ -32,12 +34,13 @@ def _escape(value: object) -> Markup:
     return Markup.escape(printable(str(value)))
 
 
-def _body(source: str, files: Mapping[str, str]) -> Markup:
+def page_body(source: str, files: Mapping[str, str]) -> Markup:
     """Convert the Markdown in `source`, and take the figures and tables in `files` into the page.
 
     Raw HTML is shown as text and any other image becomes a link, so the page requests nothing.
     """
     parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    parser.normalizeLinkText = str  # type: ignore[method-assign,assignment]  # a URL reads as it was typed
     blocks = parser.parse(source)
     _mark_verdicts(blocks)
     for opening, block in pairwise(blocks):
@@ -67,11 +70,8 @@ def _embed(token: Token, files: Mapping[str, str]) -> Token:
         link = Markup('<a href="{}">{}</a>').format(source, token.content or source)
         figure = files.get(source) if source.endswith(".svg") else None
         return Token("html_inline", "", 0, content=figure or str(link))
-    if (
-        token.type == "link_open"
-        and (target := str(token.attrs["href"])) in files
-        and target.endswith(".csv")
-    ):
-        token.attrSet("href", f"data:text/csv;base64,{base64.b64encode(files[target].encode()).decode()}")
+    if token.type == "link_open" and (target := str(token.attrs["href"])) in files:
+        content = base64.b64encode(files[target].encode()).decode()
+        token.attrSet("href", f"data:{_DOWNLOADS[Path(target).suffix]};base64,{content}")
         token.attrSet("download", target.rpartition("/")[2])
     return token

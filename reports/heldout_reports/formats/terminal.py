@@ -6,109 +6,147 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from heldout_prereg.spec.schema import Round
+from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_prereg.wording import listing
-from heldout_reports.model.inputs import ReportInput, RoundStatus
-from heldout_reports.numbers import MINUS, number, percent, signed
-from heldout_reports.sections import cautions
-from heldout_reports.sections.findings import MISSING, Finding, findings_of, reason_text, short_detail
+from heldout_reports.model.inputs import JudgedAttempt, ReportInput, RoundStatus
+from heldout_reports.model.scale import MISSING, Scale
+from heldout_reports.numbers import MINUS, number
+from heldout_reports.sections import cautions, provenance
+from heldout_reports.sections.findings import Finding, findings_of, seeds_text, short_detail, verdict_text
+from heldout_reports.sections.headline import headline, tally, verdict_of
+from heldout_reports.sections.metrics import heading, unit_of
+from heldout_reports.sections.outcome import outcome
 from heldout_reports.sections.sentences import criterion_sentence, full_stop
 from heldout_reports.text import one_line
-from heldout_validation.judging import PilotAssessment, PilotScenario
+from heldout_validation.judging import PilotAssessment, PilotHypothesis, PilotScenario, words_of
 
 MOST_ROWS = 8  # per hypothesis; the report has them all
 _STYLES = {"PASS": "bold green", "FAIL": "bold red", "INCOMPLETE": "bold yellow"}
 
 
-def verdict_table(report: ReportInput) -> RenderableType:
-    """Every hypothesis with its scenarios, and last, where the eye rests, the round's verdict."""
-    current = report.current
-    findings = findings_of(current)
-    parts: list[RenderableType] = []
-    if findings:
-        header = ["", "Scenario", "Seeds", "Change", findings[0].interval_label, "Verdict"]
-        table = _table(*header, figures=range(2, 5))
-        for finding in findings:
-            for place, cells in enumerate(_scenario_rows(finding)):
-                table.add_row(_text("" if place else finding.judged.id), *cells)
-        parts += [table, Text()]
+def verdict_table(report: ReportInput, replication: JudgedAttempt | None = None) -> RenderableType:
+    """Every hypothesis with its scenarios, and last, where the eye rests, the round's verdict.
+
+    Given one of the round's replications, it shows that one's figures and verdict, after the round's own.
+    """
+    shown, round = replication or report.current, report.current.attempt.registration.spec
+    findings = findings_of(shown)
+    parts: list[RenderableType] = [_estimates(findings), Text()] if findings else []
     for finding in findings:
         judged = finding.judged
-        outcome = "" if judged.verdict == "PASS" else f" {finding.sentence()}"
-        claim = _text(f"{judged.id}: {full_stop(finding.hypothesis.claim)}{outcome}")
+        why = "" if judged.verdict == "PASS" else f" {outcome(finding)}"
+        claim = _text(f"{judged.id}: {full_stop(finding.hypothesis.claim)}{why}")
         parts.append(Text.assemble(_verdict(judged.verdict), " ", claim))
-    round = current.attempt.registration.spec
-    notes = [*cautions.warnings(report), *cautions.point_rule(round)]
-    parts += [_text(f"Note: {note}", "yellow") for note in notes]
-    last = Text(f"Round {round.round}: ", "bold")
-    last += _verdict(cautions.headline(current))
-    return Group(*parts, Text(), last + Text(". ") + _text(cautions.tally(current)) if findings else last)
+    parts += map(_text, provenance.runs_saved(shown))
+    warnings = cautions.run_warnings(replication) if replication else cautions.warnings(report)
+    parts += [_text(f"Note: {note}", "yellow") for note in (*warnings, *provenance.point_rule(round))]
+    own = tally(report.current, report.replications) if report.current.verdicts else ""
+    parts += [Text(), _conclusion(f"Round {round.round}", headline(report.current), own)]
+    if replication and (draw := replication.attempt.draw):
+        counted = tally(replication) if findings else ""
+        parts.append(_conclusion(f"Replication by {draw.by}", verdict_of(replication), counted))
+    return Group(*parts)
 
 
 def pilot_table(round: Round, assessment: PilotAssessment) -> RenderableType:
-    """Effects, spread and the seeds needed, per hypothesis. Never a verdict."""
+    """Effects, spread and the seeds needed, per hypothesis, and then any looks to plan. Never a verdict."""
     hypotheses = {hypothesis.id: hypothesis for hypothesis in round.hypotheses}
     parts: list[RenderableType] = []
     for pilot in assessment.hypotheses:
-        header = ["Scenario", "Design seeds", "Change", "Spread", "Worst pair", "Planned seeds"]
-        table = _table(*header, figures=range(1, 6))
+        scale, pair_scale = _pilot_scales(round, hypotheses[pilot.id], pilot)
+        worst = "Worst pair" if pair_scale.kind == "change" else "Worst seed"
+        header = ["Scenario", "Design seeds", heading(scale.title, scale.unit), "Spread", worst]
+        table = _table(*header, "Planned seeds", figures=range(1, 6))
         details: dict[str, list[str]] = {}
         for scenario in pilot.scenarios:
-            table.add_row(*map(_text, _pilot_row(scenario, relative=pilot.relative)))
+            table.add_row(*map(_text, _pilot_row(scenario, scale, pair_scale)))
             if scenario.detail:
                 details.setdefault(short_detail(scenario.detail), []).append(scenario.scenario)
         parts += [_text(f"{pilot.id}: {criterion_sentence(round, hypotheses[pilot.id])}", "bold"), table]
         parts += [_text(f"{listing(names)}: {detail}") for detail, names in details.items()]
         parts += [_text(pilot.advice, "yellow" if pilot.too_few else ""), Text()]
+    if assessment.looks:
+        parts += [_text(assessment.looks.advice), Text()]
     return Group(*parts, Text("A pilot uses design seeds and gives no verdict."))
 
 
 def status_table(rounds: Sequence[RoundStatus]) -> RenderableType:
     table = _table("Round", "File", "State", "Verdict", "Hypotheses", "Title")
+    cautioned = []
     for row in rounds:
         findings = findings_of(row.latest) if row.latest else []
-        verdicts = (Text.assemble(_text(f.judged.id), " ", _verdict(f.judged.verdict)) for f in findings)
+        verdicts = [_verdict(headline(row.latest) if row.latest and findings else MISSING)]
+        verdicts += [Text("replication ") + _verdict(verdict_of(each)) for each in row.replications]
+        claims = (Text.assemble(_text(f.judged.id), " ", _verdict(f.judged.verdict)) for f in findings)
         table.add_row(
             *map(_text, [str(row.number), row.file_name or MISSING, row.state]),
-            _verdict(cautions.headline(row.latest) if row.latest and findings else MISSING),
             Text("\n").join(verdicts),
+            Text("\n").join(claims),
             _text(row.title),
         )
+        if row.latest and (beacon := row.latest.attempt.registration.beacon):
+            cautioned += [_text(f"Note: round {row.number}: {note}", "yellow") for note in beacon.cautions()]
+    return Group(table, *cautioned)
+
+
+def _conclusion(subject: str, verdict: str, counted: str) -> Text:
+    return Text.assemble(
+        _text(f"{subject}:", "bold"), " ", _verdict(verdict), _text(counted and f". {counted}")
+    )
+
+
+def _estimates(findings: Sequence[Finding]) -> Table:
+    titles = {finding.scale.title for finding in findings}
+    labels = {finding.interval_label for finding in findings}
+    mixed = len(labels) > 1
+    header = [titles.pop() if len(titles) == 1 else "Estimate", "Interval" if mixed else labels.pop()]
+    table = _table("", "Scenario", "Seeds", *header, "Verdict", figures=range(2, 5))
+    for finding in findings:
+        for place, cells in enumerate(_scenario_rows(finding, with_level=mixed)):
+            table.add_row(_text("" if place else finding.judged.id), *cells)
     return table
 
 
-def _scenario_rows(finding: Finding) -> Iterator[list[Text]]:
-    scenarios = finding.judged.scenarios
-    shown = scenarios
-    if len(scenarios) > MOST_ROWS:
-        order = ("FAIL", "INCOMPLETE", "PASS")
-        worst_first = sorted(scenarios, key=lambda s: (order.index(s.verdict), -finding.danger(s)))
-        shown = tuple(worst_first[: MOST_ROWS - 1])
-    for s in shown:
-        figure = finding.change(finding.decisive(s))
-        figures = (
-            [f"worst {figure}", ""]
-            if finding.per_seed and s.worst is not None
-            else [figure, finding.interval(s)]
-        )
-        yield [*map(_text, [s.scenario, f"{s.n:,}", *figures]), _verdict(f"{s.verdict} {reason_text(s)}")]
-    if hidden := len(scenarios) - len(shown):
-        passed = sum(s.verdict == "PASS" for s in scenarios) - sum(s.verdict == "PASS" for s in shown)
-        yield [*map(_text, [f"{hidden:,} more", "", "", "", f"{passed:,} of them passed"])]
+def _scenario_rows(finding: Finding, *, with_level: bool) -> Iterator[list[Text]]:
+    rows, hidden = finding.rows, []
+    if len(rows) > MOST_ROWS:
+        order = ("FAIL", "INCOMPLETE", "PASS", None)
+        rows.sort(key=lambda row: (order.index(row[1].verdict), -finding.danger(row[1])))
+        rows, hidden = rows[: MOST_ROWS - 1], rows[MOST_ROWS - 1 :]
+    for name, row in rows:
+        figure = finding.decisive(row)
+        figures = [finding.scale.figure(figure), finding.interval(row, level=with_level)]
+        if figure is not None:
+            figures[0] = f"{figures[0]} {'of seeds' if finding.scale.kind == 'share' else finding.scale.unit}"
+            figures = [f"worst {figures[0]}", ""] if finding.per_seed else figures
+        yield [*map(_text, [name, seeds_text(row), *figures]), _verdict(verdict_text(row))]
+    if hidden:
+        passed = f"{sum(row.verdict == 'PASS' for _, row in hidden):,} of them passed"
+        yield [*map(_text, [f"{len(hidden):,} more", "", "", "", "" if finding.judged.across else passed])]
 
 
-def _pilot_row(scenario: PilotScenario, *, relative: bool) -> list[str]:
-    change = percent if relative else signed
-    estimate, worst = (MISSING if x is None else change(x) for x in (scenario.estimate, scenario.worst))
-    spread = MISSING if scenario.spread is None else number(scenario.spread, 2) + ("%" if relative else "")
-    return [scenario.scenario, f"{scenario.n:,}", estimate, spread, worst, f"{scenario.planned:,}"]
+def _pilot_scales(round: Round, hypothesis: Hypothesis, pilot: PilotHypothesis) -> tuple[Scale, Scale]:
+    """Of the estimates, and of single seeds."""
+    unit, paired = unit_of(round, pilot.metric), round.baseline_of(hypothesis) is not None
+    return (
+        Scale(words_of(round, hypothesis).figure, pilot.relative, unit, (None, None)),
+        Scale("change" if paired else "value", pilot.pair_relative, unit, (None, None)),
+    )
+
+
+def _pilot_row(scenario: PilotScenario, scale: Scale, pair_scale: Scale) -> list[str]:
+    spread = MISSING
+    if scenario.spread is not None:
+        spread = number(scenario.spread, 2) + ("%" if pair_scale.relative else "")
+    figures = [scale.figure(scenario.estimate), spread, pair_scale.figure(scenario.worst)]
+    return [scenario.scenario, f"{scenario.n:,}", *figures, f"{scenario.planned:,}"]
 
 
 def _table(*header: str, figures: range = range(0)) -> Table:
     """No rules and no box, so that piped output is plain columns. Long cells wrap and are never cut."""
     table = Table(box=None, pad_edge=False)
     for place, title in enumerate(header):
-        table.add_column(title, justify="right" if place in figures else "left", overflow="fold")
+        table.add_column(_text(title), justify="right" if place in figures else "left", overflow="fold")
     return table
 
 

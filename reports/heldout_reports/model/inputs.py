@@ -4,15 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from heldout_prereg.record.anchor import LostFreeze
 from heldout_prereg.record.history import Anchor, Attempt
 from heldout_validation.judging import JudgedRound
 
-Format = Literal["md", "html", "json"]
+Format = Literal["md", "html", "json", "tex", "junit"]
 
 
 @dataclass(frozen=True)
 class JudgedAttempt:
-    """One freeze of a round, with its verdicts. `verdicts` is None until a run has been started."""
+    """One freeze of a round, or one replication of it, with its verdicts.
+
+    Attributes:
+        attempt: What was frozen, and all that has been run under it.
+        verdicts: None until a run has been started.
+    """
 
     attempt: Attempt
     verdicts: JudgedRound | None
@@ -27,22 +33,36 @@ class ReportInput:
     current: JudgedAttempt
     anchor: Anchor
     earlier_attempts: Sequence[JudgedAttempt] = ()
-    """This round's earlier freezes, oldest first."""
+    """This round's other freezes, oldest first: earlier ones, and any of a branch that was merged."""
     earlier_rounds: Sequence[JudgedAttempt] = ()
     """Every attempt of the study's earlier rounds, oldest first."""
     pilots: int = 0
     """How many pilots of this round the ledger holds."""
     notes: str | None = None
     """The Markdown of `notes<round>.md`."""
+    replications: Sequence[JudgedAttempt] = ()
+    other_copies: Sequence[JudgedAttempt] = ()
+    """This same attempt, as it was run on a branch that was merged."""
+    lost_freezes: Sequence[LostFreeze] = ()
+    """Those that git's history holds, but the record no longer has."""
 
 
 @dataclass(frozen=True)
 class RoundStatus:
-    """One row of the study's status table."""
+    """One row of the study's status table.
+
+    Attributes:
+        number: The round's number.
+        title: Its title, as frozen if it is.
+        file_name: Its hypothesis file, if that is still there.
+        state: A few words, such as `not frozen`, `frozen`, `12 of 40 runs` or `sealed`.
+        latest: Its current attempt, if it is frozen.
+        replications: Those of that attempt.
+    """
 
     number: int
     title: str
     file_name: str | None
     state: str
-    """A few words, such as `not frozen`, `frozen`, `12 of 40 runs` or `sealed`."""
     latest: JudgedAttempt | None = None
+    replications: Sequence[JudgedAttempt] = ()

@@ -1,11 +1,10 @@
 """All the sections of a report together, as the plain data that templates get."""
 
-from heldout_prereg.wording import count
+from heldout_reports.charts.forest import forest_chart
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.parts import Files
-from heldout_reports.sections import cautions, notes, pairs, registration
+from heldout_reports.sections import figures, headline, notes, pairs, provenance, registration, results
 from heldout_reports.sections.findings import findings_of
-from heldout_reports.sections.results import result_section
 from heldout_reports.sections.sentences import full_stop
 from heldout_reports.text import command
 
@@ -15,25 +14,36 @@ def contents(report: ReportInput, files: Files) -> dict[str, object]:
     round = current.attempt.registration.spec
     findings = findings_of(current)
     groups = pairs.comparisons(findings)
-    seeds = count(sum(map(round.seed_count, round.scenarios)), "held-out seed")
-    runs = count(len(current.attempt.plan), "run")
     return {
-        "headline": cautions.headline(current),
-        "tally": cautions.tally(current),
-        "totals": f"The plan has {runs} on {seeds} in {count(len(round.scenarios), 'scenario')}.",
-        "baseline": round.baseline,
+        "headline": headline.headline(current),
+        "tally": headline.tally(current, report.replications),
+        "totals": provenance.totals(current),
+        "baseline": round.baseline or "",
         "claims": registration.claims(current),
         "registered": [{"id": h.id, "claim": full_stop(h.claim)} for h in round.hypotheses],
+        "replications": [registration.replication(each) for each in report.replications],
+        "error_rate": provenance.error_rate(round),
         "tried": registration.tried_section(report),
         "frozen": registration.frozen_section(report),
-        "results": [result_section(place, finding, files) for place, finding in enumerate(findings, start=1)],
+        "forest": files.add("forest.svg", forest_chart(figures.forest(findings))) if findings else None,
+        "results": [results.result_section(place, f, files) for place, f in enumerate(findings, start=1)],
+        "described": results.described_section(current),
         "worst": [pairs.worst_section(place, g, file_name, files) for place, g in enumerate(groups, start=1)],
         "notes": notes.quoted(report.notes) if report.notes and report.notes.strip() else None,
         "appendix": pairs.appendix(groups, files),
-        "commands": {
-            "verify": command("verify", file_name),
-            "rerun": command("verify", file_name, "--rerun", min(5, len(current.attempt.plan))),
-            "run": command("run", file_name),
-            "plan": command("plan", file_name),
-        },
+        "commands": commands(report),
+    }
+
+
+def commands(report: ReportInput) -> dict[str, str]:
+    file_name = report.file_name
+    _, runs = provenance.planned_size(report.current.attempt.registration.spec)
+    phrase = ("--phrase", "your own words", "--by", "your name")
+    return {
+        "verify": command("verify", file_name),
+        "rerun": command("verify", file_name, "--rerun", min(5, runs)),
+        "run": command("run", file_name),
+        "plan": command("plan", file_name),
+        "draw": command("draw", file_name, *(() if report.current.attempt.registration.beacon else phrase)),
+        "replicate": command("replicate", file_name, *phrase),
     }

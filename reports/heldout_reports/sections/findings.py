@@ -1,17 +1,19 @@
-"""One judged hypothesis in words and rounded figures, for the report and the terminal alike."""
+"""One judged hypothesis, with what every section and format asks of it."""
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from heldout_prereg.spec.schema import Hypothesis, Round
-from heldout_prereg.wording import count
-from heldout_reports import numbers
 from heldout_reports.model.inputs import JudgedAttempt
-from heldout_reports.sections.sentences import by_interval, level_text, margin_text, with_unit
+from heldout_reports.model.parts import VerdictText
+from heldout_reports.model.scale import MISSING, Scale
+from heldout_reports.numbers import level_text
+from heldout_reports.sections.metrics import unit_of
 from heldout_reports.text import shorten
-from heldout_validation.judging import JudgedHypothesis, JudgedScenario, MethodWords, words_of
+from heldout_validation.judging import Comparison, JudgedHypothesis, MethodWords, words_of
 
-MISSING = "–"
+AVERAGE = "Average"  # names the row of `across: mean`
 _LONGEST_DETAIL = 400  # a detail may quote a program's error output
 
 
@@ -21,108 +23,78 @@ class Finding:
     hypothesis: Hypothesis
     judged: JudgedHypothesis
 
-    @property
+    @cached_property
     def words(self) -> MethodWords:
-        return words_of(self.round, self.hypothesis)
+        """Of the method that was used, which the rules may have chosen from the data."""
+        return words_of(self.round, self.hypothesis, self.tested[0].method)
 
     @property
     def per_seed(self) -> bool:
         return self.words.decided_by == "worst"
 
     @property
-    def interval_label(self) -> str:
-        unadjusted = " (unadjusted)" if self.round.correction == "holm" else ""
-        return f"{level_text(self.round)} interval{unadjusted}"
+    def by_interval(self) -> bool:
+        return self.words.decided_by == "interval"
 
     @property
-    def passing_range(self) -> str:
-        """`within ±2%`, `below −2%`, `at or above 0%`."""
-        low, high = self.judged.bounds
-        size = margin_text(self.round, self.hypothesis)
-        if low is not None and high is not None:
-            return f"within ±{size}"
-        side, bound = ("above", low) if high is None else ("below", high)
-        no_tie = self.hypothesis.criterion.kind == "improves_by" and not bound
-        included = "" if by_interval(self.round, self.hypothesis) or no_tie else "at or "
-        sign = "" if not bound else "+" if bound > 0 else numbers.MINUS
-        return f"{included}{side} {sign}{size}"
+    def paired(self) -> bool:
+        return self.judged.baseline is not None
 
-    def decisive(self, scenario: JudgedScenario) -> float | None:
+    @property
+    def unit(self) -> str:
+        return unit_of(self.round, self.judged.metric)
+
+    @cached_property
+    def scale(self) -> Scale:
+        """Of the estimates and their intervals."""
+        return Scale(self.words.figure, self.judged.relative, self.unit, self.judged.bounds)
+
+    @cached_property
+    def pair_scale(self) -> Scale:
+        """Of single seeds."""
+        judged = self.judged
+        return Scale(
+            "change" if self.paired else "value", judged.pair_relative, self.unit, judged.pair_bounds
+        )
+
+    @property
+    def tested(self) -> tuple[Comparison, ...]:
+        """What has a verdict: the average under `across`, and otherwise each scenario."""
+        return (self.judged.across,) if self.judged.across else self.judged.scenarios
+
+    @property
+    def rows(self) -> list[tuple[str, Comparison]]:
+        """Every estimate by its name: any average, and then the scenarios."""
+        average = [(AVERAGE, self.judged.across)] if self.judged.across else []
+        return [*average, *((scenario.scenario, scenario) for scenario in self.judged.scenarios)]
+
+    @cached_property
+    def one_level(self) -> bool:
+        """Whether all intervals have the same level. Each look has its own."""
+        return len({row.level for _, row in self.rows}) == 1
+
+    @property
+    def interval_label(self) -> str:
+        label = f"{level_text(self.tested[0].level)} interval" if self.one_level else "Interval"
+        return f"{label} (unadjusted)" if self.judged.adjusted_p is not None else label
+
+    def interval(self, row: Comparison, *, level: bool = False) -> str:
+        """A row's interval, with its level if asked or if `interval_label` cannot give it."""
+        ends = self.scale.interval(row.interval)
+        return f"{ends} ({level_text(row.level)})" if row.interval and (level or not self.one_level) else ends
+
+    def decisive(self, row: Comparison) -> float | None:
         """The figure that is held against the margin, or whose interval is."""
-        return scenario.worst if self.per_seed else scenario.estimate
+        return row.worst if self.per_seed else row.estimate
 
-    def change(self, value: float | None, *, unit: bool = False) -> str:
-        if value is None:
-            return MISSING
-        bounds = [bound for bound in self.judged.bounds if bound is not None]
-        if self.judged.relative:
-            return numbers.percent(value, bounds)
-        figure = numbers.signed(value, bounds)
-        return with_unit(figure, self.round, self.hypothesis) if unit else figure
-
-    def interval(self, scenario: JudgedScenario) -> str:
-        return MISSING if scenario.interval is None else " to ".join(map(self.change, scenario.interval))
-
-    def sentence(self) -> str:
-        """What happened, by how much, and what a pass needed."""
-        judged = self.judged
-        telling = max(judged.deciding or judged.scenarios, key=self.danger)
-        if self.decisive(telling) is None:
-            return short_detail(telling.detail or judged.detail or "Some runs have no result.")
-        parts = [f"{self._measured(telling)}; passing needed {self._needed()}."]
-        if judged.reason == "inconclusive":
-            parts.append("That is inconclusive.")
-        if self._too_good(telling):
-            parts.append("The change is for the better, but the margin holds both ways.")
-        if detail := judged.detail or (judged.verdict != "PASS" and telling.detail):
-            parts.append(short_detail(detail))
-        if judged.seeds_needed:
-            parts.append(f"A new round would need about {count(judged.seeds_needed, 'seed')} per scenario.")
-        return " ".join(parts)
-
-    def _too_good(self, telling: JudgedScenario) -> bool:
-        """Whether a two-sided claim fails on the side that a reader would take for a success."""
-        if self.judged.verdict != "FAIL" or self.danger(telling) <= 0 or None in self.judged.bounds:
-            return False
-        return ((telling.estimate or 0) < 0) == (self.hypothesis.better == "lower")
-
-    def _measured(self, telling: JudgedScenario) -> str:
-        judged = self.judged
-        arms = f"With {judged.candidate}"
-        arms += "" if judged.baseline == self.round.baseline else f" instead of {judged.baseline}"
-        figure = self.change(self.decisive(telling), unit=True)
-        if self.per_seed:
-            whole = judged.pair_count > 1 and all(s.worst is not None for s in judged.scenarios)
-            pair = f"the worst of {judged.pair_count:,} pairs" if whole else "one pair"
-            return f"{arms}, {pair} changed {judged.metric} by {figure}, in {telling.scenario}"
-        median = self.words.arm_summary == "median"
-        metric = f"the median of {judged.metric}" if median else judged.metric
-        if (judged.verdict == "PASS" or not judged.deciding) and len(judged.scenarios) > 1:
-            estimates = sorted(s.estimate for s in judged.scenarios if s.estimate is not None)
-            low, high = (self.change(end, unit=True) for end in (estimates[0], estimates[-1]))
-            span = low if low == high else f"between {low} and {high}"
-            return f"{arms}, {metric} changed by {span} in {count(len(estimates), 'scenario')}"
-        text = f"{arms}, {metric} changed by {figure} in {telling.scenario}"
-        if by_interval(self.round, self.hypothesis) and telling.interval:
-            unadjusted = "unadjusted " if self.round.correction == "holm" else ""
-            text += f" ({unadjusted}{level_text(self.round)} interval {self.interval(telling)})"
-        failed = sum(scenario.verdict == "FAIL" for scenario in judged.scenarios)
-        return f"{text}, one of {failed:,} scenarios that failed" if failed > 1 else text
-
-    def _needed(self) -> str:
-        if self.per_seed:
-            return f"every pair {self.passing_range}"
-        if not by_interval(self.round, self.hypothesis):
-            return f"a change {self.passing_range}"
-        return f"{'each' if len(self.judged.scenarios) > 1 else 'the whole'} interval {self.passing_range}"
-
-    def danger(self, scenario: JudgedScenario) -> float:
-        """How far past the margin a scenario reaches, in order to quote the one that is furthest."""
-        figure = self.decisive(scenario)
+    def danger(self, row: Comparison) -> float:
+        """How far past the margin a row reaches, in order to quote the one that is furthest."""
+        figure = self.decisive(row)
         if figure is None:
             return -math.inf
+        start, end = row.interval if self.by_interval and row.interval else (figure, figure)
         low, high = self.judged.bounds
-        return max(-math.inf if low is None else low - figure, -math.inf if high is None else figure - high)
+        return max(-math.inf if low is None else low - start, -math.inf if high is None else end - high)
 
 
 def findings_of(entry: JudgedAttempt) -> list[Finding]:
@@ -136,5 +108,13 @@ def short_detail(detail: str) -> str:
     return shorten(detail, _LONGEST_DETAIL)
 
 
-def reason_text(judged: JudgedHypothesis | JudgedScenario) -> str:
-    return (judged.reason or "").replace("_", " ")
+def verdict_text(judged: JudgedHypothesis | Comparison) -> str:
+    """`FAIL refuted`; a dash for a scenario that only counts towards an average."""
+    if judged.verdict is None:
+        return MISSING
+    return VerdictText(f"{judged.verdict} {(judged.reason or '').replace('_', ' ')}".rstrip())
+
+
+def seeds_text(row: Comparison) -> str:
+    """`80`, or `20 of 80` where a look came before the last seed."""
+    return f"{row.n:,} of {row.planned:,}" if row.n < row.planned else f"{row.n:,}"

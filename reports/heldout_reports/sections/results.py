@@ -1,64 +1,90 @@
-"""The results of a report, ready for its templates: tables, captions and charts per hypothesis."""
+"""The results of a report, ready for its templates: tables and captions per hypothesis."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from heldout_prereg.wording import count, listing
-from heldout_reports.charts.changes import Frame, Row, change_chart
-from heldout_reports.model.parts import Files, Table, VerdictText
-from heldout_reports.numbers import apart, exact, probability
-from heldout_reports.sections.cautions import unseen_allowance
-from heldout_reports.sections.findings import MISSING, Finding, reason_text, short_detail
-from heldout_reports.sections.sentences import (
-    by_point,
-    describe_metric,
-    full_stop,
-    interval_name,
-)
-from heldout_validation.judging import JudgedScenario
+from heldout_reports.model.inputs import JudgedAttempt
+from heldout_reports.model.parts import Files, Table
+from heldout_reports.model.scale import MISSING
+from heldout_reports.numbers import apart, exact, level_text, number, probability
+from heldout_reports.sections import figures, metrics
+from heldout_reports.sections.findings import Finding, seeds_text, short_detail, verdict_text
+from heldout_reports.sections.limits import unseen_allowance
+from heldout_reports.sections.sentences import full_stop
+from heldout_validation.judging import ArmSummary, Comparison, JudgedScenario
 
 _REASONS = {
     "refuted": "The claim is refuted.",
     "inconclusive": "The result is inconclusive: the claim is neither shown nor refuted.",
-    "no_result": "A run ended with no usable result, and no pair may be dropped.",
+    "no_result": "A run ended with no usable result, and no seed may be dropped.",
 }
 
 
 def result_section(place: int, finding: Finding, files: Files) -> dict[str, object]:
     """What the report shows of the hypothesis at that place in the file."""
-    judged = finding.judged
-    what = "worst pair" if finding.per_seed else "change"
-    frame = chart_frame(finding, f"{judged.id}: {what} in {judged.metric}", margin=True)
-    rows = [_bar_row(finding, scenario) for scenario in judged.scenarios]
-    drawn = any(row.value is not None for row in rows)
     return {
-        "id": judged.id,
+        "id": finding.judged.id,
         "claim": full_stop(finding.hypothesis.claim),
-        "verdict": judged.verdict,
+        "verdict": finding.judged.verdict,
         "summary": " ".join(_summary(finding)),
-        "figures": files.add_figures(f"change-{place}", change_chart(frame, rows) if drawn else []),
-        "table": _table(finding),
-        "caption": " ".join(_caption(finding)),
+        "sweeps": files.add_figures(f"sweep-{place}", figures.sweeps(finding)),
+        "figures": files.add_figures(f"change-{place}", figures.estimates(finding)),
+        "table": result_table(finding),
+        "caption": caption(finding),
+        "looks": _looks_table(finding),
         "remarks": list(_remarks(finding)),
     }
 
 
-def chart_frame(finding: Finding, title: str, *, margin: bool) -> Frame:
-    judged = finding.judged
-    unit = describe_metric(finding.round, judged.metric)[1]
-    decisive = {"worst": "Every pair", "interval": "Interval", "estimate": "Change"}[finding.words.decided_by]
-    return Frame(
-        title=f"{title} ({unit})" if unit and not judged.relative else title,
-        legend=f"{decisive} must be {finding.passing_range} (shaded)."
-        if margin
-        else "The diamond is the worst.",
-        percent=judged.relative,
-        lower_is_better=finding.hypothesis.better == "lower",
-        bounds=judged.bounds if margin else None,
+def result_table(finding: Finding, *, brief: bool = False) -> Table:
+    """A row per scenario. `brief` leaves out reference arms, wins and losses, to fit a paper."""
+    rows = [(name, _cells(finding, row, brief=brief)) for name, row in finding.rows]
+    columns = list(rows[-1][1])  # a scenario has every column, while an average has no arms
+    return Table(
+        ["Scenario", *columns],
+        [[name, *(cells.get(column, MISSING) for column in columns)] for name, cells in rows],
+        text_columns=2,
     )
 
 
-def _verdict_cell(judged: JudgedScenario) -> VerdictText:
-    return VerdictText(f"{judged.verdict} {reason_text(judged)}".rstrip())
+def _cells(finding: Finding, row: Comparison, *, brief: bool) -> dict[str, str]:
+    scale = finding.scale
+    # The verdict and its figures come first, since a phone shows only the left of a table.
+    cells = {"Verdict": verdict_text(row)}
+    if finding.per_seed:
+        cells[metrics.heading("Worst pair", scale.unit)] = scale.figure(row.worst)
+    cells[metrics.heading(scale.title, scale.unit)] = scale.figure(row.estimate)
+    cells[finding.interval_label] = finding.interval(row)
+    if scale.kind == "value":
+        cells["Monte Carlo SE"] = MISSING if row.standard_error is None else number(row.standard_error, 2)
+    if finding.by_interval:
+        cells["p"] = p_cell(row.p_value, (1 - row.level) / 2)
+    if isinstance(row, JudgedScenario):
+        cells |= _arm_cells(finding, row, brief=brief)
+    cells["Seeds"] = seeds_text(row)
+    if finding.paired and not brief:
+        counted = row.wins + row.ties + row.losses
+        cells["Wins/ties/losses"] = f"{row.wins:,}/{row.ties:,}/{row.losses:,}" if counted else MISSING
+    return cells
+
+
+def _arm_cells(finding: Finding, scenario: JudgedScenario, *, brief: bool) -> dict[str, str]:
+    roles = [(scenario.candidate, "tested")]
+    if scenario.baseline:
+        roles = [(scenario.baseline, "baseline"), (scenario.candidate, "candidate")]
+    roles += [] if brief else [(arm, "reference") for arm in scenario.references]
+    titles = [metrics.heading(f"{arm.arm} ({role})", finding.unit) for arm, role in roles]
+    cells = summary_cells([arm for arm, _ in roles], median=finding.words.arm_summary == "median")
+    return dict(zip(titles, cells, strict=True))
+
+
+def summary_cells(arms: Sequence[ArmSummary], *, median: bool = False) -> list[str]:
+    """Arms that stand side by side, each with its standard deviation: `2,455 ± 31`."""
+    centres = value_cells(*(arm.median if median else arm.mean for arm in arms))
+    return [
+        centre if arm.spread is None else f"{centre} ± {number(arm.spread, 2)}"
+        for centre, arm in zip(centres, arms, strict=True)
+    ]
 
 
 def value_cells(*values: float | None) -> list[str]:
@@ -67,100 +93,119 @@ def value_cells(*values: float | None) -> list[str]:
     return [MISSING if value is None else next(texts) for value in values]
 
 
-def _bar_row(finding: Finding, scenario: JudgedScenario) -> Row:
-    figure = finding.decisive(scenario)
-    return Row(
-        name=scenario.scenario,
-        label=f"{'no result' if figure is None else finding.change(figure)} · {scenario.verdict}",
-        value=figure,
-        passed=scenario.verdict == "PASS",
-        interval=None if finding.per_seed else scenario.interval,
-    )
+def p_cell(value: float | None, alpha: float) -> str:
+    if value is None:
+        return MISSING
+    return probability(value, float(f"{alpha:.6g}")).replace("below ", "< ").replace("above ", "> ")
 
 
-def _table(finding: Finding) -> Table:
-    judged, median = finding.judged, finding.words.arm_summary == "median"
-    # The verdict and its figures come first, since a phone shows only the left of a table.
-    header = ["Scenario", "Verdict", *(["Worst pair"] if finding.per_seed else []), "Change"]
-    header += [finding.interval_label, f"{judged.baseline} (baseline)", f"{judged.candidate} (candidate)"]
-    header += [f"{arm.arm} (reference)" for arm in judged.scenarios[0].references]
+def _looks_table(finding: Finding) -> Table | None:
+    scale = finding.scale
     rows = [
         [
-            s.scenario,
-            _verdict_cell(s),
-            *([finding.change(s.worst)] if finding.per_seed else []),
-            finding.change(s.estimate),
-            finding.interval(s),
-            *value_cells(
-                *(arm.median if median else arm.mean for arm in (s.baseline, s.candidate, *s.references))
-            ),
-            f"{s.n:,}",
-            MISSING if s.estimate is None else f"{s.wins:,}/{s.ties:,}/{s.losses:,}",
+            name,
+            verdict_text(row) if look is row.looks[-1] and look.n == row.n else "go on",
+            f"{look.n:,}",
+            scale.figure(look.estimate),
+            scale.interval(look.interval),
+            level_text(look.level),
         ]
-        for s in judged.scenarios
+        for name, row in finding.rows
+        if row.verdict
+        for look in row.looks
     ]
-    return Table([*header, "Seeds", "Wins/ties/losses"], rows, text_columns=2)
+    header = ["Scenario", "Decision", "Seeds", metrics.heading(scale.title, scale.unit), "Interval", "Level"]
+    return Table(header, rows, text_columns=2) if rows else None
 
 
 def _summary(finding: Finding) -> Iterator[str]:
-    judged, alpha = finding.judged, finding.round.alpha
-    if judged.reason == "refuted" and by_point(finding.round, finding.hypothesis):
-        yield "The change is past the margin, which refutes the claim under the point rule."
+    judged, alpha, tested = finding.judged, finding.round.alpha, finding.tested
+    if judged.reason == "refuted" and finding.words.decided_by == "estimate":
+        yield "The estimate is past the margin, which refutes the claim under the point rule."
     elif judged.reason:
         yield _REASONS[judged.reason]
-    passed = sum(scenario.verdict == "PASS" for scenario in judged.scenarios)
+    passed = sum(row.verdict == "PASS" for row in tested)
     met = "Before the correction, the criterion" if judged.adjusted_p is not None else "The criterion"
-    if len(judged.scenarios) > 1:
-        yield f"{met} was met in {passed:,} of {len(judged.scenarios):,} scenarios."
+    if len(tested) > 1:
+        yield f"{met} was met in {passed:,} of {len(tested):,} scenarios."
     elif passed:
         yield f"{met} was met."
+    if judged.across:
+        yield "Only the average is judged, with equal weight on each scenario. Single scenarios may differ."
     if judged.verdict == "INCOMPLETE":
         yield "The verdict waits for runs that have no result yet."
-    if judged.p_value is not None:
-        # A bare p is read as a test of "no change", which for `within` is the opposite of this one.
-        largest = "The largest p-value of a scenario" if len(judged.scenarios) > 1 else "The p-value"
-        needed = f"; a pass needs {exact(alpha)} or less" if judged.adjusted_p is None else ""
-        p = probability(judged.p_value, alpha)
-        yield f"{largest}, against the criterion not being met, is {p}{needed}."
     if judged.adjusted_p is not None:
-        yield f"Holm's adjusted p, {probability(judged.adjusted_p, alpha)}, is held against {exact(alpha)}."
+        adjusted = probability(judged.adjusted_p, alpha)
+        yield f"Holm's adjusted p-value is {adjusted}; a pass needs {exact(alpha)} or less."
     if judged.detail:
         yield short_detail(judged.detail)
 
 
+def caption(finding: Finding) -> str:
+    """How to read the hypothesis's table."""
+    return " ".join(_caption(finding))
+
+
 def _caption(finding: Finding) -> Iterator[str]:
-    hypothesis, words = finding.hypothesis, finding.words
-    interval = interval_name(finding.round, hypothesis)
-    meaning, unit = describe_metric(finding.round, hypothesis.metric)
-    metric = f"{hypothesis.metric} ({meaning}, in {unit})" if meaning else hypothesis.metric
-    yield f"Each arm's column is its {words.arm_summary} of {metric}; {hypothesis.better} is better."
-    if by_point(finding.round, hypothesis):
-        yield f"The change compares the arms' {words.arm_summary}s. This point rule has no error control."
-        yield f"The {interval} of the paired changes is added for information."
+    hypothesis, words, round = finding.hypothesis, finding.words, finding.round
+    metric = metrics.full_name(round, hypothesis.metric, unit=True)
+    better = f"; {hypothesis.better} is better" if finding.paired else ""
+    yield f"An arm's column gives {metric} as {words.arm_summary} ± standard deviation over seeds{better}."
+    if words.decided_by == "estimate":
+        yield f"The arms' {words.arm_summary}s alone decide. This point rule has no error control."
+        yield f"The {words.interval_name} is added for information."
         return
-    yield f"The change is {words.estimate_name}, with its {interval}."
+    yield f"The {finding.scale.title.lower()} is {words.estimate_name}, with its {words.interval_name}."
     if finding.per_seed:
         yield "Only the worst pair decides."
+        return
+    if not finding.one_level:
+        yield "Each interval has the level in brackets."
+    if finding.scale.kind == "value":
+        yield "The Monte Carlo standard error (SE) says how much the estimate would vary with other seeds."
+    # A bare p is read as a test of "no change", which for `within` is the opposite of this one.
+    small = f"a pass needs {exact(round.alpha)} or less"
+    if any(row.looks for row in finding.tested):
+        small = "it is that of the deciding look, which needs a smaller one than a single test would"
+    elif finding.judged.adjusted_p is not None:
+        small = "it is shown before Holm's correction"
+    yield f"A small p is evidence that the criterion is met; {small}."
 
 
 def _remarks(finding: Finding) -> Iterator[str]:
     """What the figures alone do not explain. Scenarios with the same remark share a line."""
     places: dict[str, list[str]] = {}
-    for scenario in finding.judged.scenarios:
-        remarks = [short_detail(scenario.detail)] if scenario.detail else []
-        if scenario.seeds_needed:
-            remarks.append(
-                f"A new round would need about {count(scenario.seeds_needed, 'seed')} for 80% power."
-            )
-        if scenario.all_tied:
+    for name, row in finding.rows:
+        remarks = [short_detail(row.detail)] if row.detail else []
+        if row.seeds_needed:
+            remarks.append(f"A new round would need about {count(row.seeds_needed, 'seed')} for 80% power.")
+        if row.all_tied:
             remarks.append("Every pair is tied.")
-        if blank := [arm.arm for arm in scenario.references if arm.mean is None]:
+        references = row.references if isinstance(row, JudgedScenario) else ()
+        if blank := [arm.arm for arm in references if arm.mean is None]:
             remarks.append(
                 f"Some runs of {listing(blank)} have no usable result. No verdict here needs them."
             )
         if remarks:
-            places.setdefault(" ".join(remarks), []).append(scenario.scenario)
+            places.setdefault(" ".join(remarks), []).append(name)
     for remark, names in places.items():
         yield f"{listing(names)}: {remark}"
     if allowance := unseen_allowance(finding):
         yield allowance
+
+
+def described_section(entry: JudgedAttempt) -> list[dict[str, object]]:
+    """A table for each declared metric, of the scenarios in which no hypothesis judges it."""
+    round = entry.attempt.registration.spec
+    rows: dict[str, list[list[str]]] = {}
+    for found in entry.verdicts.descriptions if entry.verdicts else ():
+        by_arm = {arm.arm: arm for arm in found.arms}
+        cells = summary_cells([by_arm[arm] for arm in round.arms])
+        rows.setdefault(found.metric, []).append([found.scenario, *cells, f"{found.n:,}"])
+    return [
+        {
+            "title": metrics.full_name(round, metric, unit=True),
+            "table": Table(["Scenario", *round.arms, "Seeds"], rows[metric]),
+        }
+        for metric in rows
+    ]

@@ -1,75 +1,80 @@
-"""Criteria in words. All sentences here are plain text; templates escape them."""
+"""Criteria in words. All sentences here are plain text; each format escapes them."""
 
 from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_prereg.wording import listing
-from heldout_reports.numbers import exact
+from heldout_reports.numbers import exact, level_text
+from heldout_reports.sections import metrics
 from heldout_reports.text import one_line
 from heldout_validation.judging import words_of
-from heldout_validation.runners.traits import traits_of
 
 
 def criterion_sentence(round: Round, hypothesis: Hypothesis) -> str:
     """What the hypothesis needs in order to pass, as one sentence."""
-    criterion, scenarios = hypothesis.criterion, round.scenarios_of(hypothesis)
-    everywhere = len(scenarios) == len(round.scenarios) > 2
-    where = f"each of the {len(scenarios):,} scenarios" if everywhere else listing(scenarios, len(scenarios))
-    rival = f"{round.baseline_of(hypothesis)} on {hypothesis.metric}"
-    directed = f"{rival} ({hypothesis.better} is better)"
-    size = margin_text(round, hypothesis) + (" of the baseline" if criterion.margin.relative else "")
-    zero, strict = criterion.margin.value == 0, by_interval(round, hypothesis)
-
-    if criterion.kind == "within":
-        demand = f"match {rival} to within ±{size}"
-    elif criterion.kind == "improves_by" or (zero and strict):
-        amount = "any amount" if zero else f"{'more than' if strict else 'at least'} {size}"
-        demand = f"beat {directed} by {amount}"
-    elif strict:
-        demand = f"not trail {directed} by as much as {size}"
-    else:
-        demand = f"not trail {directed}" + ("" if zero else f" by more than {size}")
-
-    words = words_of(round, hypothesis)
+    words, share = words_of(round, hypothesis), hypothesis.criterion.share_of_seeds
+    metric = metrics.full_name(round, hypothesis.metric)
+    needs = f"with {hypothesis.candidate}, {metric} must be {demand_against(round, hypothesis)}"
+    if share is not None:
+        needs += f" on more than {exact(share)}% of all seeds"
     if words.decided_by == "worst":
-        test = " on any single seed"
+        test = " on every single seed"
     elif words.decided_by == "estimate":
-        test = f", judged by the arms' {words.arm_summary}s alone"
+        test = f", judged by the {words.arm_summary}s alone"
     else:
-        test = f", judged by the whole {interval_name(round, hypothesis)}"
+        looks = bool(round.seeds.looks)
+        level = "" if looks else f"{level_text(1 - 2 * round.alpha)} "
+        test = f", judged by the whole {level}{words.interval_name}{' at each planned look' if looks else ''}"
         test += " and Holm's correction" if round.correction == "holm" else ""
-    return one_line(f"In {where}, {hypothesis.candidate} must {demand}{test}.")
+    proviso = f"; {words.proviso}" if words.proviso else ""
+    return one_line(f"{_where(round, hypothesis)}, {needs}{test}{proviso}.")
 
 
-def by_interval(round: Round, hypothesis: Hypothesis) -> bool:
-    """Whether an interval decides the verdict, rather than a single figure."""
-    return words_of(round, hypothesis).decided_by == "interval"
+def demand(round: Round, hypothesis: Hypothesis) -> str:
+    """What the metric must be: `more than 2% lower`, `within ±5 ms`, `at most 0.1`."""
+    criterion, words = hypothesis.criterion, words_of(round, hypothesis)
+    unit = metrics.unit_of(round, hypothesis.metric)
+    # An interval must clear its margin, while a single figure may lie on it.
+    strict = words.decided_by == "interval" and words.figure != "share"
+    if criterion.margin is None:
+        return metrics.with_unit(_fixed_range(*criterion.limits, strict=strict), unit)
+    margin = criterion.margin
+    size = f"{exact(margin.value)}%" if margin.relative else metrics.with_unit(exact(margin.value), unit)
+    better, worse = ("lower", "higher") if hypothesis.better == "lower" else ("higher", "lower")
+    if criterion.kind == "within":
+        return f"within ±{size}"
+    if margin.value == 0:
+        return better if strict or criterion.kind == "improves_by" else f"no {worse}"
+    if criterion.kind == "improves_by":
+        return f"{'more than' if strict else 'at least'} {size} {better}"
+    return f"{'less than' if strict else 'at most'} {size} {worse}"
 
 
-def by_point(round: Round, hypothesis: Hypothesis) -> bool:
-    """Whether the arms' means or medians alone decide the verdict."""
-    return words_of(round, hypothesis).decided_by == "estimate"
+def demand_against(round: Round, hypothesis: Hypothesis) -> str:
+    """The demand with the baseline, if the claim has one: `more than 2% lower than with old`."""
+    needs, baseline = demand(round, hypothesis), round.baseline_of(hypothesis)
+    if baseline is None:
+        return needs
+    return f"{needs} {'of its value' if hypothesis.criterion.kind == 'within' else 'than'} with {baseline}"
 
 
-def level_text(round: Round) -> str:
-    return f"{exact(100 - 200 * round.alpha)}%"
+def _fixed_range(low: float | None, high: float | None, *, strict: bool) -> str:
+    if low is not None and high is not None:
+        return f"between {exact(low)} and {exact(high)}"
+    if low is not None:
+        return f"{'above' if strict else 'at least'} {exact(low)}"
+    return f"{'below' if strict else 'at most'} {exact(high or 0)}"
 
 
-def interval_name(round: Round, hypothesis: Hypothesis) -> str:
-    return f"{level_text(round)} {words_of(round, hypothesis).interval_name}"
-
-
-def margin_text(round: Round, hypothesis: Hypothesis) -> str:
-    margin = hypothesis.criterion.margin
-    return f"{exact(margin.value)}%" if margin.relative else with_unit(exact(margin.value), round, hypothesis)
-
-
-def describe_metric(round: Round, metric: str) -> tuple[str, str]:
-    """What the metric measures, and its unit. Both are empty where only the user knows."""
-    known = traits_of(round).metrics.get(metric)
-    return (known.label, known.unit) if known else ("", "")
+def _where(round: Round, hypothesis: Hypothesis) -> str:
+    scenarios = round.scenarios_of(hypothesis)
+    named = hypothesis.scenarios or scenarios  # as in the file, where a sweep stands for its scenarios
+    places = listing((n if n in round.scenarios else f"each scenario of {n}" for n in named), len(named))
+    if len(scenarios) == len(round.scenarios) > 2:
+        places = f"{'' if hypothesis.across else 'each of '}the {len(scenarios):,} scenarios"
+    return f"{'On average over' if hypothesis.across else 'In'} {places}"
 
 
 def with_unit(figure: str, round: Round, hypothesis: Hypothesis) -> str:
-    return f"{figure} {describe_metric(round, hypothesis.metric)[1]}".rstrip()
+    return metrics.with_unit(figure, metrics.unit_of(round, hypothesis.metric))
 
 
 def full_stop(text: str) -> str:

@@ -1,0 +1,98 @@
+"""A claim's estimate against a swept value, with a panel for each setting of the other swept keys."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from markupsafe import Markup
+
+from heldout_reports.charts.changes import WIDTH, Frame, Row, estimate_axis, heading, tick_labels
+from heldout_reports.charts.svg import Axis, across, box, document, element, label, shape, upright
+from heldout_reports.text import shorten
+
+_LEFT, _RIGHT, _INSET = 16, 97.5, 6  # percent of the width
+_HEAD, _CAPTION, _PLOT, _TICKS, _FOOT = 46, 22, 140, 22, 24  # pixels
+_LOG_RANGE = 8  # positive values that differ by this factor get a logarithmic axis
+_LETTER = 2.1  # a letter's width, in percent of a phone's
+
+
+@dataclass(frozen=True)
+class Point:
+    """One scenario. `row.name` is the swept value as written, and `at` its number if it is one."""
+
+    at: float | None
+    row: Row
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    points: Sequence[Point]
+
+
+def sweep_chart(frame: Frame, key: str, curves: Sequence[Curve]) -> str:
+    """All panels share both scales. A point is hollow where its scenario did not pass."""
+    points = [point for curve in curves for point in curve.points]
+    places, logarithmic = _places(points)
+    parts, bottom = heading(frame), float(_HEAD)
+    for curve in curves:
+        if curve.name:
+            bottom += _CAPTION
+            parts.append(label(shorten(curve.name, 38), _LEFT, bottom - 6))
+        axis = estimate_axis(frame, [point.row for point in points], bottom + _PLOT, bottom)
+        parts += [*_ground(frame, axis), *_marks(curve, places, axis), *_ticks(places, axis.start)]
+        bottom += _PLOT + _TICKS
+    title = shorten(key, 26) + (" (log scale)" if logarithmic else "")
+    parts.append(label(title, (_LEFT + _RIGHT) / 2, bottom + 12, "soft small", "middle"))
+    return document(WIDTH, bottom + _FOOT, f"{frame.title}, against {key}", parts)
+
+
+def _places(points: Sequence[Point]) -> tuple[dict[str, float], bool]:
+    """Where each swept value stands. Words are evenly spaced, in the file's order."""
+    values = {point.row.name: point.at for point in points}
+    numbers = {name: value for name, value in values.items() if value is not None}
+    logarithmic = bool(numbers) and 0 < _LOG_RANGE * min(numbers.values()) <= max(numbers.values())
+    spots = {name: math.log(value) if logarithmic else value for name, value in numbers.items()}
+    spots = spots or {name: float(place) for place, name in enumerate(values)}
+    low, high = min(spots.values()), max(spots.values())
+    axis = Axis(low, high if high > low else low + 1, _LEFT + _INSET, _RIGHT - _INSET)
+    return {name: axis.position(spots[name]) for name in sorted(spots, key=spots.__getitem__)}, logarithmic
+
+
+def _ground(frame: Frame, axis: Axis) -> Iterator[Markup]:
+    low, high = frame.scale.bounds
+    top = axis.end if high is None else axis.position(high)
+    yield box(_LEFT, _RIGHT, axis.end, _PLOT, "track")
+    yield box(_LEFT, _RIGHT, top, (axis.start if low is None else axis.position(low)) - top, "zone")
+    for value, text in tick_labels(frame, axis):
+        yield label(text, _LEFT - 1.5, axis.position(value) + 4, "soft small", "end")
+    levels = {0.0: "rule"} if frame.scale.kind == "change" else {}
+    for value, style in (levels | dict.fromkeys(frame.scale.margins, "stroke dashed")).items():
+        y = axis.position(value)
+        yield element("line", x1=across(_LEFT), x2=across(_RIGHT), y1=y, y2=y, class_=style)
+
+
+def _marks(curve: Curve, places: dict[str, float], axis: Axis) -> Iterator[Markup]:
+    points = sorted(curve.points, key=lambda point: places[point.row.name])
+    spots = [(places[p.row.name], axis.position(p.row.value or 0)) for p in points]
+    if all(point.at is not None for point in points):
+        for (x1, y1), (x2, y2) in pairwise(spots):
+            yield element("line", x1=across(x1), x2=across(x2), y1=y1, y2=y2, class_="first-line")
+    for point, (x, y) in zip(points, spots, strict=True):
+        if interval := point.row.interval:
+            yield upright(x, axis.position(interval[0]), axis.position(interval[1]), "stroke")
+            for end, arrow in zip(interval, ("M0 0l-4-7h8z", "M0 0l-4 7h8z"), strict=True):
+                yield shape("M-4 0h8" if axis.holds(end) else arrow, x, axis.position(end), "stroke")
+        style = "hollow" if point.row.passed is False else "first"
+        yield element("circle", cx=across(x), cy=y, r=4.5, class_=style)
+
+
+def _ticks(places: dict[str, float], y: float) -> Iterator[Markup]:
+    free_from = 0.0
+    for name, x in places.items():
+        yield upright(x, y, y + 4, "rule")
+        text = shorten(name, 8)
+        if x - _LETTER * len(text) / 2 >= free_from:  # a label that would touch its neighbour is left out
+            yield label(text, x, y + 17, "soft small", "middle")
+            free_from = x + _LETTER * (len(text) / 2 + 0.5)

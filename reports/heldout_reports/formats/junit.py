@@ -1,0 +1,83 @@
+"""The report as JUnit XML, for CI: a test case per hypothesis, and a further suite per replication."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from heldout_reports.model.inputs import JudgedAttempt, ReportInput
+from heldout_reports.model.parts import Files
+from heldout_reports.sections import cautions, provenance
+from heldout_reports.sections.contents import commands
+from heldout_reports.sections.findings import Finding, findings_of, seeds_text, verdict_text
+from heldout_reports.sections.headline import headline
+from heldout_reports.sections.outcome import outcome
+from heldout_reports.sections.sentences import criterion_sentence
+from heldout_reports.text import one_line
+
+# An incomplete claim is an error and not a skip, since CI shows a skip as green.
+_PROBLEMS = {"FAIL": "failure", "INCOMPLETE": "error"}
+_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
+    name = f"round{report.current.attempt.registration.number}"
+    notes = [
+        *cautions.warnings(report),
+        provenance.seeds_sentence(report.current.attempt),
+        *provenance.runs_saved(report.current),
+        f"To try the plan on seeds of your own: {commands(report)['replicate']}",
+    ]
+    root = Element("testsuites", name="heldout")
+    root.append(_suite(name, report.current, notes))
+    for place, entry in enumerate(report.replications, start=1):
+        root.append(_suite(f"{name}.replication{place}", entry, cautions.run_warnings(entry)))
+    for element in (root, *root):
+        element.attrib |= {key: str(len(element.findall(f".//{tag}"))) for key, tag in _COUNTED.items()}
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _suite(name: str, entry: JudgedAttempt, notes: Iterable[str]) -> Element:
+    attempt, registration = entry.attempt, entry.attempt.registration
+    suite, round = Element("testsuite", name=name), registration.spec
+    facts = {
+        "title": round.title,
+        "verdict": headline(entry),
+        "attempt": str(registration.attempt),
+        "digest": registration.digest,
+        "seal": attempt.seal.hash if attempt.seal else None,
+        "phrase": attempt.draw.phrase if attempt.draw else None,
+        "by": attempt.draw.by if attempt.draw else None,
+    }
+    properties = SubElement(suite, "properties")
+    for key, value in facts.items():
+        if value is not None:
+            SubElement(properties, "property", name=key, value=one_line(value))
+    findings = {finding.judged.id: finding for finding in findings_of(entry)}
+    for hypothesis in round.hypotheses:
+        title = one_line(f"{hypothesis.id}: {hypothesis.claim}")
+        case = SubElement(suite, "testcase", classname=name, name=title)
+        lines = [criterion_sentence(round, hypothesis)]
+        if (finding := findings.get(hypothesis.id)) is None:
+            SubElement(case, "skipped", message="Registered, not yet run")
+        else:
+            judged, said = finding.judged, one_line(outcome(finding))
+            lines += [said, *_estimates(finding)]
+            if tag := _PROBLEMS.get(judged.verdict):
+                SubElement(case, tag, type=judged.reason or "incomplete", message=said).text = _joined(lines)
+        SubElement(case, "system-out").text = _joined(lines)
+    SubElement(suite, "system-out").text = _joined(notes)
+    return suite
+
+
+def _estimates(finding: Finding) -> list[str]:
+    return [
+        f"{name}: {verdict_text(row)}, {finding.scale.figure(finding.decisive(row))}, "
+        f"interval {finding.interval(row, level=True)}, n = {seeds_text(row)}"
+        for name, row in finding.rows
+    ]
+
+
+def _joined(lines: Iterable[str]) -> str:
+    """`one_line` also replaces the characters that XML cannot hold."""
+    return "\n".join(map(one_line, lines))

@@ -1,0 +1,181 @@
+"""The report as a fragment for a paper: a methods paragraph, tables, a forest plot and a macro per figure.
+
+Everything is defined under a key. Read in the preamble, the file prints nothing; in the document, all of it.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from heldout_reports.charts.changes import Row, tick_labels
+from heldout_reports.charts.forest import Panel
+from heldout_reports.charts.svg import Axis
+from heldout_reports.formats.latex_text import CHARACTER_MACRO, escape, keys
+from heldout_reports.model.inputs import ReportInput
+from heldout_reports.model.parts import Files, VerdictText
+from heldout_reports.sections import figures, paper
+from heldout_reports.sections.findings import Finding, findings_of
+from heldout_reports.sections.headline import headline
+from heldout_reports.sections.results import caption, result_table
+from heldout_reports.sections.sentences import full_stop
+from heldout_reports.text import shorten
+
+ROWS_PER_FLOAT = 32  # a float cannot break across pages
+_FLOATS_PER_PAGE_BREAK = 12  # LaTeX holds only so many floats that wait for a place
+
+# The plot is drawn with rules alone, so that it needs no package and takes the paper's fonts.
+_MACROS = rf"""%
+\long\gdef\heldoutset#1#2{{\expandafter\gdef\csname heldout@\detokenize{{#1}}\endcsname{{#2}}}}%
+\gdef\heldout#1{{\ifcsname heldout@\detokenize{{#1}}\endcsname\csname heldout@\detokenize{{#1}}\endcsname
+  \else\PackageError{{heldout}}{{There is no figure called \detokenize{{#1}}}}{{}}\fi}}%
+{CHARACTER_MACRO}
+\protected\gdef\heldoutbreak{{\hskip0pt plus .4pt\relax}}%
+\gdef\heldoutfit#1{{\sbox0{{#1}}\ifdim\wd0>\linewidth\ifdefined\resizebox
+  \resizebox{{\linewidth}}{{!}}{{\usebox0}}\else\makebox[\linewidth]{{\usebox0}}\fi\else\usebox0\fi}}%
+\gdef\heldoutline#1#2#3{{\nointerlineskip\hbox to\linewidth{{\vrule width0pt height8pt depth3.5pt
+  \hbox to.27\linewidth{{#1\hss}}\hbox to.42\linewidth{{#2\hss}}\hss#3}}}}%
+\gdef\heldoutat#1#2{{\rlap{{\kern\dimexpr.42\linewidth*#1/1000\relax#2}}}}%
+\gdef\heldoutbar#1#2#3#4{{\heldoutat{{#1}}{{\rule[#3pt]{{\dimexpr.42\linewidth*#2/1000\relax}}{{#4pt}}}}}}%
+\gdef\heldoutmark#1#2{{\heldoutat{{#1}}{{\makebox[0pt]{{#2}}}}}}%
+\gdef\heldoutshade#1#2{{\ifdefined\color{{\color[gray]{{.9}}\heldoutbar{{#1}}{{#2}}{{-3.5}}{{11.5}}}}\fi}}%
+\gdef\heldoutzero#1{{\heldoutmark{{#1}}{{\rule[-3.5pt]{{.3pt}}{{11.5pt}}}}}}%
+\gdef\heldoutmargin#1{{\heldoutmark{{#1}}{{\rule[-2pt]{{.5pt}}{{3pt}}\llap{{\rule[3.75pt]{{.5pt}}{{3pt}}}}}}}}%"""
+_PLOT_WIDTH = 1000  # the macros above take positions in thousandths
+
+
+def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
+    round, findings = report.current.attempt.registration.spec, findings_of(report.current)
+    key_of = keys([*(hypothesis.id for hypothesis in round.hypotheses), *round.scenarios])
+    prefix = f"round{round.round}"
+    printed = {"methods": "\n".join(map(escape, paper.methods(report)))}
+    for finding in findings:
+        key = f"{key_of[finding.judged.id]}/table"
+        printed[key] = _floats("table", _tables(finding), _table_caption(finding), f"{prefix}/{key}")
+    if findings:
+        printed["forest"] = _floats("figure", _forests(figures.forest(findings)), _FOREST, f"{prefix}/forest")
+    named = {
+        "/".join([*(key_of[name] for name in names), last]): escape(text)
+        for (*names, last), text in paper.named_figures(report)
+    }
+    lines = [
+        f"% Round {round.round}: {headline(report.current)}. Written by heldout; do not edit.",
+        f"% Digest: {report.current.attempt.registration.digest}",
+        r"% It needs \usepackage{booktabs}. With graphicx wide tables shrink; xcolor shades the plot.",
+        r"% \input in the document, it prints the methods, the tables and the forest plot.",
+        rf"% \input in the preamble, it prints nothing: use \heldout{{{prefix}/methods}}, or a key below.",
+        _MACROS,
+        *(rf"\heldoutset{{{prefix}/{key}}}{{{text}}}%" for key, text in (named | printed).items()),
+        r"\expandafter\ifx\csname @nodocument\endcsname\relax",
+    ]
+    for place, key in enumerate(printed, start=1):
+        lines.append(
+            rf"\heldout{{{prefix}/{key}}}" + (r"\par" if place % _FLOATS_PER_PAGE_BREAK else r"\clearpage")
+        )
+    return "\n".join([*lines, r"\fi", ""])
+
+
+_FOREST = (
+    "Estimates (squares) and intervals (lines) on held-out seeds. Dashes mark each claim's margin, and a "
+    "solid line no change. An arrow marks an interval that leaves the scale."
+)
+
+
+def _floats(kind: str, bodies: Sequence[str], text: str, label: str) -> str:
+    """Numbered floats. The first has the caption and the label, and any other continues it."""
+    floats = []
+    for place, body in enumerate(bodies):
+        title = rf"\caption[]{{{escape(text)}}}\label{{{label}}}" if not place else r"\caption[]{Continued.}"
+        parts = [title, r"\smallskip", body] if kind == "table" else [body, title]
+        flush = [r"\clearpage"] if place and place % _FLOATS_PER_PAGE_BREAK == 0 else []
+        floats += [*flush, rf"\begin{{{kind}}}[htbp]\centering", *parts, rf"\end{{{kind}}}%"]
+    return "\n".join(["%", *floats, ""])
+
+
+def _table_caption(finding: Finding) -> str:
+    judged = finding.judged
+    verdict = f"{judged.verdict} (inconclusive)" if judged.reason == "inconclusive" else judged.verdict
+    parts = [f"{judged.id}: {full_stop(finding.hypothesis.claim)} Verdict: {verdict}.", judged.detail]
+    return " ".join(filter(None, [*parts, *judged.warnings, caption(finding)]))
+
+
+def _tables(finding: Finding) -> list[str]:
+    table = result_table(finding, brief=True)
+    columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
+    # A header of two words or more goes on two lines, which keeps the table narrow.
+    header = [
+        rf"\shortstack[{side}]{{\strut " + r"\\\strut ".join(map(escape, _halves(title))) + "}"
+        for side, title in zip(columns, table.header, strict=True)
+    ]
+    rows = [" & ".join(map(_cell, row)) + r" \\" for row in table.rows]
+    return [
+        "\n".join(
+            [
+                rf"{{\footnotesize\tabcolsep=3pt\heldoutfit{{\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+                r"\toprule",
+                " & ".join(header) + r" \\",
+                r"\midrule",
+                *rows[first : first + ROWS_PER_FLOAT],
+                r"\bottomrule",
+                r"\end{tabular}}}",
+            ]
+        )
+        for first in range(0, len(rows), ROWS_PER_FLOAT)
+    ]
+
+
+def _halves(title: str) -> list[str]:
+    words = title.split(" ")
+    splits = [[" ".join(words[:cut]), " ".join(words[cut:])] for cut in range(1, len(words))]
+    return min(splits, key=lambda halves: max(map(len, halves)), default=[title])
+
+
+def _cell(text: str) -> str:
+    if isinstance(text, VerdictText):
+        verdict, _, reason = text.partition(" ")
+        return rf"{verdict} {{\scriptsize {reason}}}" if reason else verdict
+    return escape(text)
+
+
+def _forests(panels: Sequence[Panel]) -> list[str]:
+    """The plot, in as many figures as it needs. The parts of one claim share its scale."""
+    pages: list[list[str]] = [[]]
+    for panel in panels:
+        axis = panel.axis(0, _PLOT_WIDTH)
+        for first in range(0, len(panel.rows), ROWS_PER_FLOAT):
+            lines = list(_panel(panel, panel.rows[first : first + ROWS_PER_FLOAT], axis))
+            if len(pages[-1]) + len(lines) > ROWS_PER_FLOAT + 10:
+                pages.append([])
+            pages[-1] += lines
+    return ["\n".join([r"{\footnotesize", *lines, "}"]) for lines in pages]
+
+
+def _panel(panel: Panel, rows: Sequence[Row], axis: Axis) -> Iterator[str]:
+    frame = panel.frame
+    low, high = frame.scale.bounds
+
+    def at(value: float) -> int:
+        return round(axis.position(value))
+
+    start, end = 0 if low is None else at(low), _PLOT_WIDTH if high is None else at(high)
+    ground = rf"\heldoutshade{{{start}}}{{{end - start}}}"
+    ground += "".join(rf"\heldoutmargin{{{at(margin)}}}" for margin in frame.scale.margins)
+    if frame.scale.kind == "change" and 0 not in frame.scale.margins:
+        ground += rf"\heldoutzero{{{at(0)}}}"
+    title = rf"\textbf{{{escape(frame.title)}}}. {escape(frame.legend)}."
+    yield rf"\parbox{{\linewidth}}{{\raggedright\strut {title}\strut}}\endgraf"
+    for row in rows:
+        marks = ground
+        if row.interval:
+            left, right = map(at, row.interval)
+            marks += rf"\heldoutbar{{{left}}}{{{right - left}}}{{2}}{{.6}}"
+            for bound, arrow in zip(row.interval, ("<", ">"), strict=True):
+                marks += "" if axis.holds(bound) else rf"\heldoutmark{{{at(bound)}}}{{${arrow}$}}"
+        if row.value is not None:
+            marks += rf"\heldoutmark{{{at(row.value)}}}{{\rule[.8pt]{{3pt}}{{3pt}}}}"
+        name = escape(shorten(row.name, 24))
+        yield rf"\heldoutline{{{name}}}{{{marks}}}{{\scriptsize {escape(row.label)}}}%"
+    ticks = "".join(
+        rf"\heldoutmark{{{at(value)}}}{{\rule[6pt]{{.3pt}}{{2pt}}}}"
+        rf"\heldoutmark{{{at(value)}}}{{\lower1.5pt\hbox{{\scriptsize {escape(text)}}}}}"
+        for value, text in tick_labels(frame, axis, 4)
+    )
+    yield rf"\heldoutline{{}}{{\heldoutbar{{0}}{{{_PLOT_WIDTH}}}{{7.7}}{{.3}}{ticks}}}{{}}\medskip"

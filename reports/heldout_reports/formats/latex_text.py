@@ -1,0 +1,82 @@
+"""Keeps users' text as text in LaTeX, under pdfTeX and LuaTeX alike, whatever packages the paper loads."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from heldout_reports.text import one_line
+
+# pdfTeX knows few characters, and stops at any other. This one prints those as their code points instead.
+CHARACTER_MACRO = r"""\gdef\heldoutchar#1#2{\ifdefined\Umathchar#1\else
+  \ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi\fi}%"""
+
+_SMALL_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau "
+    "upsilon varphi chi psi omega"
+)
+_MATH = {
+    chr(0x3B1 + place): name if name == "o" else f"\\{name}"
+    for place, name in enumerate(_SMALL_GREEK.split())
+}
+_MATH |= {
+    unicodedata.lookup(f"GREEK CAPITAL LETTER {name.upper().replace('LAMBDA', 'LAMDA')}"): f"\\{name}"
+    for name in ("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega")
+}
+_MATH |= {"−": "-", "±": r"\pm", "µ": r"\mu", "×": r"\times", "≤": r"\le", "≥": r"\ge", "≠": r"\ne"}
+_MATH |= {"≈": r"\approx", "∞": r"\infty", "→": r"\to", "←": r"\gets", "<": "<", ">": ">", "|": "|"}
+_WRITTEN = {
+    **{character: rf"\ensuremath{{{{{math}}}}}" for character, math in _MATH.items()},
+    **{character: f"\\{character}" for character in "#$%&_{}"},
+    # After `\\` or a rule of a table, these would be read as options.
+    **{character: f"{{{character}}}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "`": r"\textasciigrave{}",
+    '"': r"{\ttfamily\char34}",
+    "–": r"\textendash{}",
+    "“": r"\textquotedblleft{}",
+    "”": r"\textquotedblright{}",
+    "…": r"\dots{}",
+}
+_NOT_IN_DEFAULT_FONTS = re.compile("[«»\u2039\u203a„\u201aðÐþÞđĐŋŊ\u0328\u02db]")
+_LIGATURES = ("--", "''", ",,")
+_LONG_WORD, _BREAK_EVERY = 24, 4  # a digest or a URL may break across lines
+
+
+def escape(text: str) -> str:
+    """LaTeX that prints `text` as it is, in a paragraph, a caption or a table cell."""
+    return " ".join(map(_word, unicodedata.normalize("NFC", one_line(text)).split(" ")))
+
+
+def _word(word: str) -> str:
+    parts = []
+    for place, character in enumerate(word):
+        if len(word) > _LONG_WORD and place and place % _BREAK_EVERY == 0:
+            parts.append(r"\heldoutbreak{}")
+        elif word[max(0, place - 1) : place + 1] in _LIGATURES:
+            parts.append(r"\kern0pt{}")
+        parts.append(_character(character))
+    return "".join(parts)
+
+
+def _character(character: str) -> str:
+    if character in _WRITTEN or character.isascii():
+        return _WRITTEN.get(character, character)
+    written = rf"\heldoutchar{{{character}}}{{{ord(character):04X}}}"
+    if _NOT_IN_DEFAULT_FONTS.search(unicodedata.normalize("NFD", character)):
+        return rf"{{\ifdefined\Umathchar\else\fontencoding{{T1}}\selectfont\fi{written}}}"
+    return written
+
+
+def keys(names: Iterable[str]) -> dict[str, str]:
+    """For each name, a different one that is safe as part of a macro's. A plain name stays as it is."""
+    safe = {name: re.sub(r"[^A-Za-z0-9_.=+-]+", "-", name) for name in names}
+    taken = {name for name in safe if safe[name] == name}
+    for name in (name for name in list(safe) if name not in taken):
+        stem, copy = safe[name], 1
+        while safe[name] in taken:
+            copy += 1
+            safe[name] = f"{stem}-{copy}"
+        taken.add(safe[name])
+    return safe

@@ -1,0 +1,288 @@
+"""The JSON report's shape. These classes are its schema; later releases may add keys but never change one."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import GenerateJsonSchema
+
+from heldout_prereg.spec.schema import CriterionKind
+from heldout_validation.judging import Reason, Verdict
+
+
+class _Model(BaseModel):
+    # Fields take their values from the attributes of the same name on the judged round and the record.
+    model_config = ConfigDict(
+        from_attributes=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+
+class PairReport(_Model):
+    """Both arms on one seed. A value is null where its run has no finite result.
+
+    For a claim about one arm, `baseline` is null, and `candidate` and `change` both hold the arm's value.
+    """
+
+    seed: int
+    baseline: float | None
+    candidate: float | None
+    change: float | None
+
+
+class ArmReport(_Model):
+    """One arm's metric over a scenario's seeds. The figures are null unless every seed has a result."""
+
+    arm: str
+    mean: float | None
+    median: float | None
+    spread: float | None
+    """The standard deviation."""
+
+
+class LookReport(_Model):
+    """One planned look, at the first n seeds. It settles the claim if it passes or refutes it."""
+
+    n: int
+    level: float
+    estimate: float | None
+    interval: tuple[float, float] | None
+    p_value: float | None
+    verdict: Verdict | None
+    reason: Reason | None
+
+
+class EstimateReport(_Model):
+    """A verdict and its figures. The hypothesis's `figure` says what `estimate` and `interval` are."""
+
+    verdict: Verdict | None = None
+    """Also null for a scenario under `across`."""
+    reason: Reason | None = None
+    detail: str | None = None
+    method: str
+    """The statistical method, which the verdict rules may have chosen from the data."""
+    n: int
+    """Pairs: those of the deciding look, or else all that were planned."""
+    planned: int
+    """The most pairs that the plan allows."""
+    estimate: float | None = None
+    standard_error: float | None = None
+    """For a claim about one arm: the estimate's Monte Carlo standard error."""
+    interval: tuple[float, float] | None = None
+    """Always at `level`."""
+    level: float
+    p_value: float | None = None
+    looks: list[LookReport] = []
+    """The looks that were taken, with the deciding one last. Empty if none was planned."""
+
+
+class ScenarioReport(EstimateReport):
+    """One hypothesis in one scenario. Changes are in percent under a relative margin, else differences."""
+
+    scenario: str
+    worst: float | None = None
+    """The change of the pair that is worst for the candidate; for a claim about one arm, its worst value."""
+    wins: int = 0
+    """Like `ties` and `losses`, 0 for a claim about one arm."""
+    ties: int = 0
+    losses: int = 0
+    all_tied: bool = False
+    seeds_needed: int | None = None
+    """If inconclusive: the seeds that a new round would need for 80% power."""
+    unseen_percent: float | None = None
+    """After `worst_seed` or an early pass: the bad seeds that n clean ones allow, at 95% confidence."""
+    worst_pair: PairReport | None = None
+    baseline: ArmReport | None = None
+    candidate: ArmReport | None = None
+    references: list[ArmReport] = []
+    pairs: list[PairReport] = []
+    """In the plan's order."""
+
+
+class CriterionReport(_Model):
+    kind: CriterionKind
+    margin: float | None
+    """Null for a claim about one arm."""
+    limits: tuple[float | None, float | None] | None
+    """For a claim about one arm: the lowest and highest value that pass, with null for an open end."""
+    relative: bool
+    """Whether the margin and all changes are in percent of the baseline."""
+    test: str
+    summary: Literal["mean", "median"]
+    average: Literal["arithmetic", "geometric"] | None
+    share_of_seeds: float | None
+    """In percent."""
+    cap: float | None
+    """Of `test: bounded`, in the margin's unit."""
+    sentence: str
+
+
+class HypothesisReport(_Model):
+    id: str
+    claim: str
+    verdict: Verdict | None
+    reason: Reason | None
+    detail: str | None
+    baseline: str | None
+    """Null for a claim about one arm."""
+    candidate: str
+    """The arm that the claim is about."""
+    metric: str
+    label: str
+    unit: str | None
+    """The metric's."""
+    figure: Literal["change", "value", "share"]
+    """What the estimates are: a change against the baseline, one arm's value, or percent of seeds."""
+    better: Literal["lower", "higher"]
+    criterion: CriterionReport
+    p_value: float | None
+    """The largest of the scenarios'."""
+    adjusted_p: float | None
+    """Under `correction: holm` only."""
+    seeds_needed: int | None
+    """If inconclusive: seeds per scenario for 80% power in all scenarios together."""
+    warnings: list[str]
+    """Reasons to doubt a pass. They are among the report's `warnings` too."""
+    across: EstimateReport | None
+    """Under `across: mean`: the scenarios' average, which decides. Its `n` counts the pairs of all."""
+    scenarios: list[ScenarioReport]
+
+
+class DescriptionReport(_Model):
+    """A declared metric in a scenario where no hypothesis judges it."""
+
+    metric: str
+    scenario: str
+    n: int
+    arms: list[ArmReport]
+
+
+class ReplicationReport(_Model):
+    """The frozen plan, run again on the seeds of somebody's phrase."""
+
+    phrase: str
+    by: str
+    """As it was typed. Nothing proves it."""
+    time: str
+    verdict: Verdict | None
+    seal: str | None
+    warnings: list[str]
+    hypotheses: list[HypothesisReport]
+
+
+class SeedsReport(_Model):
+    """Where the held-out seeds come from."""
+
+    source: Literal["local", "challenge", "beacon"]
+    drawn: str | None
+    """When they were drawn, in UTC; null until then."""
+    phrase: str | None
+    by: str | None
+    beacon_round: int | None
+    signature: str | None
+    """The beacon's."""
+    looks: list[int]
+    """The planned looks before the last."""
+    sentence: str
+    """Who chose the seeds, and what that proves."""
+
+
+class LostFreezeReport(_Model):
+    """A freeze that git's history holds, but the record no longer has."""
+
+    round: int
+    attempt: int
+    digest: str
+    commit: str
+
+
+class PinReport(_Model):
+    path: str
+    sha256: str
+
+
+class ChangeReport(_Model):
+    """A field or pinned file that an amendment changed. Null stands for absent."""
+
+    field: str
+    before: str | None
+    after: str | None
+
+
+class AnchorReport(_Model):
+    """What git shows, with the first commit that holds the registration."""
+
+    state: Literal["no_repository", "uncommitted", "before_results", "not_before_results", "unknown"]
+    commit: str | None
+    time: str | None
+    reason: str | None
+    """Why git cannot tell."""
+
+
+class AttemptReport(_Model):
+    """One freeze of a round."""
+
+    round: int
+    attempt: int
+    digest: str
+    verdict: Verdict | None
+    """Null before the first run, like every other verdict."""
+    title: str
+    frozen: str
+    """The time of the freeze, in UTC."""
+    seal: str | None
+    """The hash of the ledger line that ended the attempt; null while runs are missing."""
+    amend_reason: str | None
+    changes: list[ChangeReport]
+    verdicts: dict[str, Verdict]
+    """By hypothesis."""
+
+
+class Report(AttemptReport):
+    """A round of a heldout study, at its latest attempt. Numbers are unrounded."""
+
+    format: Literal[1] = 1
+    aim: str | None
+    alpha: float
+    correction: Literal["none", "holm"]
+    rules_version: int
+    pins: list[PinReport]
+    seeds: SeedsReport
+    anchor: AnchorReport
+    lost_freezes: list[LostFreezeReport]
+    witnessed: bool
+    """False where the runs were made elsewhere and imported."""
+    pilots: int
+    seed_count: int
+    """Held-out seeds, summed over the scenarios."""
+    run_count: int
+    """Like `seed_count`, as planned."""
+    runs_saved: int
+    """Planned runs that looks made needless."""
+    missing_runs: int
+    """Runs that are needed now, and have no final result."""
+    answered_later: int
+    """Runs that came empty in one import, and got a result in a later one."""
+    kills: list[str]
+    """When each `heldout run` began that did not end in order."""
+    retries: dict[str, int]
+    """By arm: starts beyond each run's first."""
+    warnings: list[str]
+    """The sentences below the headline. Their wording may change."""
+    limits: list[str]
+    """The author's."""
+    visible_limits: list[str]
+    """Those that follow from the record. Their wording may change."""
+    notes: str | None
+    earlier_rounds: list[AttemptReport]
+    earlier_attempts: list[AttemptReport]
+    """The round's other freezes, among them any of a branch that was merged."""
+    hypotheses: list[HypothesisReport] = Field(min_length=1)
+    descriptions: list[DescriptionReport]
+    replications: list[ReplicationReport]
+
+
+def report_schema() -> dict[str, Any]:
+    """The JSON Schema of the JSON report."""
+    return {"$schema": GenerateJsonSchema.schema_dialect, **Report.model_json_schema(mode="serialization")}

@@ -1,0 +1,77 @@
+"""What a claim's figures are measured in, and how they are written."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from heldout_reports.numbers import MINUS, percent, signed
+
+MISSING = "–"
+Bounds = tuple[float | None, float | None]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Rounds figures so that none seems to lie on the wrong side of `bounds`."""
+
+    kind: Literal["change", "value", "share"]
+    """Candidate against baseline; one arm's own value; or the percentage of seeds that meet a criterion."""
+    relative: bool
+    metric_unit: str
+    bounds: Bounds
+    """The figures that pass lie between these; None is an open end."""
+
+    @property
+    def in_percent(self) -> bool:
+        return self.relative or self.kind == "share"
+
+    @property
+    def unit(self) -> str:
+        """What must be said beside the figures. A percentage carries its own sign."""
+        return "" if self.in_percent else self.metric_unit
+
+    @property
+    def title(self) -> str:
+        return {"change": "Change", "value": "Estimate", "share": "Share of seeds"}[self.kind]
+
+    @property
+    def margins(self) -> list[float]:
+        return [bound for bound in self.bounds if bound is not None]
+
+    def figure(self, value: float | None) -> str:
+        """For a table: `−38.2%`, `+0.52`, `0.9412`."""
+        if value is None:
+            return MISSING
+        if self.kind == "change":
+            return percent(value, self.margins) if self.relative else signed(value, self.margins)
+        # Nearly all must not read as all, be it 100% of seeds or a rate of 1.
+        if self.kind == "share":
+            return percent(value, [*self.margins, 100]).lstrip("+")
+        return signed(value, [*self.margins, 1], 4).lstrip("+")
+
+    def interval(self, ends: tuple[float, float] | None) -> str:
+        return MISSING if ends is None else " to ".join(map(self.figure, ends))
+
+    def words(self, value: float) -> str:
+        """For a sentence: `38.2% lower`, `0.52 ms higher`, `0.9412`."""
+        if self.kind != "change":
+            return f"{self.figure(value)} {self.unit}".rstrip()
+        size = f"{self._size(value)} {self.unit}".rstrip()
+        return (
+            f"{size} {'lower' if value < 0 else 'higher'}"
+            if self._size(value).strip("0%")
+            else "no different"
+        )
+
+    def span(self, low: float, high: float) -> str:
+        """For a sentence: `36.0% to 41.0% lower`, `1.2% lower to 3.0% higher`."""
+        if self.figure(low) == self.figure(high):
+            return self.words(low)
+        if self.kind != "change":
+            return f"{self.figure(low)} to {self.words(high)}"
+        if low < 0 < high:
+            return f"{self.words(low)} to {self.words(high)}"
+        near, far = sorted((low, high), key=abs)
+        return f"{self._size(near)} to {self.words(far)}"
+
+    def _size(self, change: float) -> str:
+        return self.figure(change).lstrip(f"+{MINUS}")

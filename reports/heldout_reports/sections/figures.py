@@ -1,0 +1,129 @@
+"""What each chart of a hypothesis shows. The drawing is in charts/."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from heldout_reports.charts.changes import Frame, Row, Step, estimate_chart, pair_chart
+from heldout_reports.charts.forest import Panel
+from heldout_reports.charts.sweep import Curve, Point, sweep_chart
+from heldout_reports.numbers import exact
+from heldout_reports.sections import metrics
+from heldout_reports.sections.findings import Finding, seeds_text
+from heldout_reports.sections.sentences import demand
+from heldout_reports.text import written
+from heldout_validation.judging import Comparison, JudgedScenario
+
+MOST_CURVES = 12  # of one sweep; past this, its table says more than its chart
+
+
+def estimates(finding: Finding) -> list[str]:
+    """Each scenario's estimate and interval against the margin, look by look where there were looks."""
+    rows = [_judged_row(finding, name, row) for name, row in finding.rows]
+    frame = _frame(finding)
+    if any(row.steps for row in rows):
+        frame = replace(frame, legend=f"A line per look. {frame.legend}")
+    return estimate_chart(frame, rows) if any(row.value is not None or row.steps for row in rows) else []
+
+
+def forest(findings: Sequence[Finding]) -> list[Panel]:
+    """Every claim's estimates, with no verdict in words or in marks."""
+    return [Panel(_frame(f), [_plain_row(f, name, row) for name, row in f.rows]) for f in findings]
+
+
+def pairs(finding: Finding) -> list[str]:
+    """Every seed as a dot. Only a margin that applies to single seeds is drawn."""
+    scale, judged = finding.pair_scale, finding.judged
+    rows = [_dot_row(finding, scenario) for scenario in judged.scenarios]
+    if not any(row.dots for row in rows) or finding.round.metric(judged.metric).is_binary:
+        return []
+    label = metrics.label_of(finding.round, judged.metric)
+    title = f"Every pair's change in {label}" if finding.paired else f"Every seed's value of {label}"
+    legend = "The diamond is the worst"
+    if has_seed_margin(finding):
+        legend = f"The margin: {demand(finding.round, finding.hypothesis)}"
+    else:
+        scale = replace(scale, bounds=(None, None))
+    return pair_chart(Frame(metrics.heading(title, scale.unit), legend, scale, _better(finding)), rows)
+
+
+def has_seed_margin(finding: Finding) -> bool:
+    return finding.per_seed or finding.scale.kind == "share"
+
+
+def sweeps(finding: Finding) -> list[str]:
+    """For each sweep among the scenarios, the estimate against the swept value."""
+    swept, by_sweep = finding.round.swept, dict[str, list[JudgedScenario]]()
+    for scenario in finding.judged.scenarios:
+        if scenario.scenario in swept and finding.decisive(scenario) is not None:
+            by_sweep.setdefault(swept[scenario.scenario].sweep, []).append(scenario)
+    charts = (_sweep(finding, scenarios) for scenarios in by_sweep.values() if len(scenarios) > 1)
+    return [chart for chart in charts if chart]
+
+
+def _sweep(finding: Finding, scenarios: Sequence[JudgedScenario]) -> str | None:
+    settings = [finding.round.swept[scenario.scenario].values for scenario in scenarios]
+
+    def fitness(key: str) -> tuple[bool, int]:
+        taken = {written(values[key]) for values in settings}
+        return len(taken) > 1 and all(type(values[key]) in (int, float) for values in settings), len(taken)
+
+    # The numeric key with the most values runs along the axis. Each combination of the others gets a panel.
+    along = max(settings[0], key=fitness)
+    numeric, _ = fitness(along)
+    curves: dict[str, list[Point]] = {}
+    for scenario, values in zip(scenarios, settings, strict=True):
+        others = ", ".join(f"{key} = {written(value)}" for key, value in values.items() if key != along)
+        row = _judged_row(finding, written(values[along]), scenario)
+        curves.setdefault(others, []).append(Point(values[along] if numeric else None, row))
+    if len(curves) > MOST_CURVES:
+        return None
+    return sweep_chart(_frame(finding), along, [Curve(name, points) for name, points in curves.items()])
+
+
+def _frame(finding: Finding) -> Frame:
+    round, judged, scale = finding.round, finding.judged, finding.scale
+    label, needs = metrics.label_of(round, judged.metric), demand(round, finding.hypothesis)
+    title = f"{'worst pair' if finding.per_seed else 'change'} in {label}" if finding.paired else label
+    if (share := finding.hypothesis.criterion.share_of_seeds) is not None:
+        title, needs = f"share of seeds with {label} {needs}", f"above {exact(share)}%"
+    title = metrics.heading(f"{judged.id}: {title}", scale.unit)
+    better = "higher" if scale.kind == "share" else _better(finding)
+    return Frame(title, f"To pass: {needs}", scale, better)
+
+
+def _better(finding: Finding) -> str | None:
+    """A claim about one arm names a range, and no good direction."""
+    return finding.hypothesis.better if finding.paired else None
+
+
+def _plain_row(finding: Finding, name: str, row: Comparison) -> Row:
+    figure, interval = finding.decisive(row), row.interval if finding.by_interval else None
+    label = "no result" if figure is None else finding.scale.figure(figure)
+    return Row(name, f"{label} [{finding.scale.interval(interval)}]" if interval else label, figure, interval)
+
+
+def _judged_row(finding: Finding, name: str, row: Comparison) -> Row:
+    figure = finding.decisive(row)
+    label = ["no result" if figure is None else finding.scale.figure(figure)]
+    label += [f"n = {seeds_text(row)}"] if row.looks and row.verdict else []
+    return Row(
+        name=name,
+        label=" · ".join([*label, row.verdict] if row.verdict else label),
+        value=figure,
+        interval=None if finding.per_seed else row.interval,
+        passed=None if row.verdict is None else row.verdict == "PASS",
+        steps=[Step(f"{look.n:,}", look.estimate, look.interval) for look in row.looks if row.verdict],
+    )
+
+
+def _dot_row(finding: Finding, scenario: JudgedScenario) -> Row:
+    worst = scenario.worst_pair
+    return Row(
+        name=scenario.scenario,
+        label=f"seed {worst.seed}: {finding.pair_scale.figure(worst.change)}"
+        if worst
+        else "results are missing",
+        value=worst.change if worst else None,
+        passed=not finding.per_seed or scenario.verdict == "PASS",
+        dots=[pair.change for pair in scenario.pairs if pair.change is not None],
+    )

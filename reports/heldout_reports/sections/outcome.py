@@ -1,0 +1,122 @@
+"""A hypothesis's outcome in a few plain sentences: what happened, and what a pass needed."""
+
+from collections.abc import Iterator
+
+from heldout_prereg.wording import count
+from heldout_reports.numbers import exact, level_text, number
+from heldout_reports.sections import metrics
+from heldout_reports.sections.findings import Finding, short_detail
+from heldout_reports.sections.sentences import demand, demand_against
+from heldout_validation.judging import Comparison, JudgedScenario
+
+
+def outcome(finding: Finding) -> str:
+    """Such as: With new, latency was 38% lower than with old (90% interval: 36% to 41% lower). To pass..."""
+    return " ".join(_sentences(finding))
+
+
+def _sentences(finding: Finding) -> Iterator[str]:
+    judged = finding.judged
+    telling = max(judged.deciding or finding.tested, key=finding.danger)
+    figure = finding.decisive(telling)
+    if figure is None:
+        yield short_detail(telling.detail or judged.detail or "Some runs have no result.")
+        return
+    if judged.verdict == "INCOMPLETE":
+        yield "Some runs have no result yet."
+    all_passed = all(row.verdict == "PASS" for row in finding.tested)
+    if finding.per_seed:
+        yield _worst_pair(finding, telling, figure)
+    elif all_passed and len(finding.tested) > 1:
+        yield from _every_scenario(finding, telling)
+    else:
+        yield _one_estimate(finding, telling, figure)
+    yield f"To pass, {_needed(finding)}."
+    if judged.reason == "inconclusive":
+        yield "That is inconclusive."
+    if _too_good(finding, telling):
+        yield "The change is for the better, but the margin holds both ways."
+    if detail := judged.detail or (judged.verdict != "PASS" and telling.detail):
+        yield short_detail(detail)
+    if judged.seeds_needed:
+        yield f"A new round would need about {count(judged.seeds_needed, 'seed')} per scenario."
+
+
+def _statement(finding: Finding, amount: str) -> str:
+    """The metric's `amount`, as a sentence without its full stop."""
+    round, judged = finding.round, finding.judged
+    subject = metrics.label_of(round, judged.metric)
+    if finding.words.arm_summary == "median" and finding.words.decided_by == "estimate":
+        subject = f"the median of {subject}"
+    elif round.metric(judged.metric).is_binary and subject == judged.metric and not finding.per_seed:
+        subject = f"the rate of {subject}"
+    if finding.scale.kind == "share":
+        amount = f"{demand_against(round, finding.hypothesis)} on {amount} of seeds"
+    elif finding.paired:
+        amount += f" than with {judged.baseline}"
+    return f"With {judged.candidate}, {subject} was {amount}"
+
+
+def _one_estimate(finding: Finding, row: Comparison, figure: float) -> str:
+    text = _statement(finding, finding.scale.words(figure))
+    if not isinstance(row, JudgedScenario):
+        text += f", on average over {count(len(finding.judged.scenarios), 'scenario')}"
+    elif len(finding.round.scenarios) > 1:
+        text += f", in {row.scenario}"
+    text += _uncertainty(finding, row)
+    failed = sum(other.verdict == "FAIL" for other in finding.tested)
+    return f"{text}, one of {failed:,} scenarios that failed." if failed > 1 else f"{text}."
+
+
+def _every_scenario(finding: Finding, closest: Comparison) -> Iterator[str]:
+    estimates = sorted(row.estimate for row in finding.tested if row.estimate is not None)
+    span = finding.scale.span(estimates[0], estimates[-1])
+    yield f"{_statement(finding, span)}, in {count(len(estimates), 'scenario')}."
+    if finding.by_interval and isinstance(closest, JudgedScenario):
+        yield f"The closest scenario was {closest.scenario}{_uncertainty(finding, closest)}."
+
+
+def _worst_pair(finding: Finding, row: Comparison, figure: float) -> str:
+    judged = finding.judged
+    whole = judged.pair_count > 1 and all(scenario.worst is not None for scenario in judged.scenarios)
+    pair = f"the worst of {judged.pair_count:,} pairs" if whole else "one pair"
+    where = (
+        f" ({row.scenario})"
+        if isinstance(row, JudgedScenario) and finding.round.scenarios_of(finding.hypothesis)[1:]
+        else ""
+    )
+    return f"{_statement(finding, finding.scale.words(figure))} in {pair}{where}."
+
+
+def _uncertainty(finding: Finding, row: Comparison) -> str:
+    if not finding.by_interval or row.interval is None:
+        return ""
+    unadjusted = "" if finding.judged.adjusted_p is None else "unadjusted "
+    parts = [f"{unadjusted}{level_text(row.level)} interval: {finding.scale.span(*row.interval)}"]
+    if row.standard_error is not None and finding.scale.kind == "value":
+        error = metrics.with_unit(number(row.standard_error, 2), finding.unit)
+        parts.append(f"Monte Carlo standard error {error}")
+    if row.n < row.planned:
+        parts.append(f"after {row.n:,} of {row.planned:,} {'pairs' if finding.judged.across else 'seeds'}")
+    return f" ({'; '.join(parts)})"
+
+
+def _needed(finding: Finding) -> str:
+    share, several = finding.hypothesis.criterion.share_of_seeds, len(finding.tested) > 1
+    needs = f"it had to be {demand(finding.round, finding.hypothesis)}"
+    if share is not None:
+        needs = f"that share had to be above {exact(share)}%"
+    if finding.per_seed:
+        return f"{needs} in every pair"
+    if not finding.by_interval:
+        return f"{needs} in every scenario" if several else needs
+    return f"{needs} over the whole interval{', in every scenario' if several else ''}"
+
+
+def _too_good(finding: Finding, row: Comparison) -> bool:
+    """Whether a two-sided claim fails on the side that a reader would take for a success."""
+    low, high = finding.judged.bounds
+    if finding.scale.kind != "change" or low is None or high is None or row.estimate is None:
+        return False
+    beyond = row.estimate < low if finding.hypothesis.better == "lower" else row.estimate > high
+    return beyond and finding.judged.verdict == "FAIL"

@@ -1,0 +1,104 @@
+"""What a paper needs of a round: a paragraph for its methods, and every figure by name."""
+
+from collections.abc import Iterator
+
+from heldout_prereg.wording import count
+from heldout_reports.model.inputs import ReportInput
+from heldout_reports.model.scale import MISSING
+from heldout_reports.numbers import level_text, number
+from heldout_reports.sections import cautions, provenance
+from heldout_reports.sections.findings import Finding, findings_of
+from heldout_reports.sections.headline import headline, tally, verdict_of
+from heldout_reports.sections.outcome import outcome
+from heldout_reports.sections.results import p_cell, value_cells
+from heldout_reports.sections.sentences import criterion_sentence
+from heldout_validation.judging import Comparison, JudgedScenario
+
+Named = Iterator[tuple[tuple[str, ...], str]]
+
+
+def methods(report: ReportInput) -> Iterator[str]:
+    """The sentences of the paragraph. It owns up to all that the report's first screen does."""
+    attempt = report.current.attempt
+    registration, round = attempt.registration, attempt.registration.spec
+    yield (
+        f"The hypotheses, their criteria and the plan of round {round.round} were frozen with heldout on "
+        f"{provenance.readable_time(registration.time)}, before any held-out seed was drawn "
+        f"(SHA-256 digest {registration.digest})."
+    )
+    yield provenance.seeds_sentence(attempt)
+    yield provenance.totals(report.current)
+    if any(round.baseline_of(hypothesis) for hypothesis in round.hypotheses):
+        yield "Arms are compared in pairs, on the same seeds."
+    yield "No seed may be dropped or replaced."
+    for hypothesis in round.hypotheses:
+        yield f"{hypothesis.id}: {criterion_sentence(round, hypothesis)}"
+    yield provenance.error_rate(round)
+    rounds = count(len({e.attempt.registration.number for e in report.earlier_rounds}), "earlier round")
+    yield f"The record holds {count(report.pilots, 'pilot')} of this round and {rounds}."
+    yield from cautions.warnings(report)
+    if report.current.verdicts:
+        yield f"The verdict is {headline(report.current)}. {tally(report.current, report.replications)}"
+    for entry in report.replications:
+        if draw := entry.attempt.draw:
+            yield f"The replication by {draw.by} gave {verdict_of(entry)}."
+    yield (
+        f"The record's seal is {attempt.seal.hash} (SHA-256)."
+        if attempt.seal
+        else "The round has no seal yet."
+    )
+
+
+def named_figures(report: ReportInput) -> Named:
+    """Each figure with the parts of its name, such as (`H1`, `incast`, `estimate`)."""
+    attempt, judged = report.current.attempt, report.current.verdicts
+    seeds, runs = provenance.planned_size(attempt.registration.spec)
+    whole = {
+        "title": attempt.registration.spec.title,
+        "verdict": headline(report.current),
+        "digest": attempt.registration.digest,
+        "seal": attempt.seal.hash if attempt.seal else MISSING,
+        "seeds": f"{seeds:,}",
+        "runs": f"{runs:,}",
+        "saved": f"{judged.runs_saved if judged else 0:,}",
+    }
+    yield from (((name,), text) for name, text in whole.items())
+    for finding in findings_of(report.current):
+        id, rows = finding.judged.id, finding.rows
+        own = {
+            "claim": finding.hypothesis.claim,
+            "verdict": finding.judged.verdict,
+            "outcome": outcome(finding),
+        }
+        # Where one estimate decides, it needs no scenario in its name.
+        if len(finding.tested) == 1:
+            own = _figures(finding, finding.tested[0]) | own
+        yield from (((id, name), text) for name, text in own.items())
+        for scenario, row in rows:
+            if isinstance(row, JudgedScenario):
+                yield from (((id, scenario, name), text) for name, text in _figures(finding, row).items())
+
+
+def _figures(finding: Finding, row: Comparison) -> dict[str, str]:
+    scale = finding.scale
+    low, high = row.interval or (None, None)
+    found = {
+        "verdict": row.verdict or MISSING,
+        "estimate": scale.figure(row.estimate),
+        "words": MISSING if row.estimate is None else scale.words(row.estimate),
+        "low": scale.figure(low),
+        "high": scale.figure(high),
+        "interval": scale.interval(row.interval),
+        "level": level_text(row.level),
+        "p": p_cell(row.p_value, (1 - row.level) / 2),
+        "n": f"{row.n:,}",
+        "worst": finding.pair_scale.figure(row.worst),
+    }
+    if row.standard_error is not None:
+        found["se"] = number(row.standard_error, 2)
+    if isinstance(row, JudgedScenario):
+        arms = {role: arm for role, arm in (("baseline", row.baseline), ("candidate", row.candidate)) if arm}
+        median = finding.words.arm_summary == "median"
+        found |= zip(arms, value_cells(*(a.median if median else a.mean for a in arms.values())), strict=True)
+        found |= {f"{role}-sd": number(a.spread, 2) for role, a in arms.items() if a.spread is not None}
+    return found

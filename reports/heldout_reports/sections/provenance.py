@@ -1,0 +1,109 @@
+"""How far a verdict can be trusted: the tests' error rate, who chose the seeds, and what git shows."""
+
+from collections.abc import Iterator
+
+from heldout_prereg.record.history import Anchor, Attempt
+from heldout_prereg.spec.schema import Round
+from heldout_prereg.wording import count, listing
+from heldout_reports.model.inputs import JudgedAttempt
+from heldout_reports.numbers import exact
+from heldout_validation.judging import words_of
+from heldout_validation.runners.traits import traits_of
+
+
+def witnessed(attempt: Attempt) -> bool:
+    return traits_of(attempt.registration.spec).witnessed
+
+
+def error_rate(round: Round) -> str:
+    """How often luck alone would pass a false claim, and for which claims that is not known."""
+    tested = [h.id for h in round.hypotheses if words_of(round, h).decided_by == "interval"]
+    parts = []
+    if tested:
+        claim = "any of the false claims" if round.correction == "holm" and tested[1:] else "a false claim"
+        looks = ", over all planned looks together" if round.seeds.looks else ""
+        parts.append(
+            f"If the test's assumptions hold, luck passes {claim} in at most {exact(100 * round.alpha)}% "
+            f"of tries{looks}."
+        )
+    if single := [h.id for h in round.hypotheses if words_of(round, h).decided_by == "worst"]:
+        parts.append(
+            f"{listing(single)} {'speak' if single[1:] else 'speaks'} only of the seeds that were run."
+        )
+    return " ".join([*parts, *point_rule(round)])
+
+
+def point_rule(round: Round) -> Iterator[str]:
+    if ids := [h.id for h in round.hypotheses if words_of(round, h).decided_by == "estimate"]:
+        yield f"The point rule decides {listing(ids)}. It has no error control: noise alone can pass it."
+
+
+def seeds_sentence(attempt: Attempt) -> str:
+    """Who chose the seeds, and what that does and does not prove."""
+    registration, draw = attempt.registration, attempt.draw
+    if beacon := registration.beacon:
+        origin = f"The seeds {'came' if draw else 'will come'} from round {beacon.round}"
+        if beacon.cautions():
+            return (
+                f"{origin} of a beacon, with a key or a timestamp root that heldout does not ship, which "
+                "proves nothing to a reader who does not trust that key and root."
+            )
+        return (
+            f"{origin} of the public drand beacon, due only after the plan had been timestamped: that proves "
+            "that the plan came before its seeds, but not that it was the author's only try."
+        )
+    if draw:
+        return (
+            f"The seeds follow from the frozen plan and the phrase “{draw.phrase}”, recorded as chosen by "
+            f"{draw.by}: if they chose it after seeing the digest, they know that the author could not pick "
+            "the seeds, but others need their word for it, and a phrase that the author typed proves nothing."
+        )
+    if registration.seed_source == "challenge":
+        return (
+            "The seeds are not drawn yet: they will follow from a phrase that another person chooses after "
+            "seeing the digest, and a phrase that the author typed would prove nothing."
+        )
+    return (
+        "The seeds were drawn at random on the author's machine at the freeze: that keeps an honest author "
+        "from tuning to them, but does not prove that no other freezes were tried in private."
+    )
+
+
+def anchor_sentence(anchor: Anchor) -> str:
+    commit = f"commit {(anchor.commit or '')[:12]}, {readable_time(anchor.time or '')}"
+    return {
+        "no_repository": "The study is not in a git repository.",
+        "uncommitted": "The registration is not committed to git.",
+        "before_results": f"Git shows the registration committed before any result ({commit}).",
+        "not_before_results": f"Git shows the registration committed, but not before the results ({commit}).",
+        "unknown": f"Git cannot tell whether the registration came before the results: {anchor.reason}.",
+    }[anchor.state]
+
+
+def planned_size(round: Round) -> tuple[int, int]:
+    """Seeds and runs. The plan itself is empty until the seeds are drawn."""
+    seeds = sum(map(round.seed_count, round.scenarios))
+    return seeds, seeds * len(round.arms)
+
+
+def totals(entry: JudgedAttempt) -> str:
+    """The size of the plan, and what its looks saved."""
+    round = entry.attempt.registration.spec
+    seeds, runs = planned_size(round)
+    plan = (
+        f"The plan has {'at most ' if round.seeds.looks else ''}{count(runs, 'run')} on "
+        f"{count(seeds, 'held-out seed')} in {count(len(round.scenarios), 'scenario')}."
+    )
+    return " ".join([plan, *runs_saved(entry)])
+
+
+def runs_saved(entry: JudgedAttempt) -> Iterator[str]:
+    if (judged := entry.verdicts) and judged.runs_saved:
+        yield (
+            f"Stopping at planned looks saved {judged.runs_saved:,} of {count(judged.run_count, 'run')}. "
+            "An estimate after an early stop tends to flatter: it often overstates the effect."
+        )
+
+
+def readable_time(time: str) -> str:
+    return time.replace("T", " ").replace("Z", " UTC")
