@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from heldout._api.draw import Drawn, draw
     from heldout._api.exchange import import_results, plan, preview_import
     from heldout._api.explain import Explanation, explain
+    from heldout._api.export import export
     from heldout._api.freeze import Frozen, freeze
     from heldout._api.init import init, init_demo
     from heldout._api.pilot import pilot
@@ -62,6 +63,7 @@ _NAMES_BY_MODULE = {
     "heldout._api.draw": ("Drawn", "draw"),
     "heldout._api.exchange": ("import_results", "plan", "preview_import"),
     "heldout._api.explain": ("Explanation", "explain"),
+    "heldout._api.export": ("export",),
     "heldout._api.freeze": ("Frozen", "freeze"),
     "heldout._api.init": ("init", "init_demo"),
     "heldout._api.pilot": ("pilot",),
@@ -98,8 +100,8 @@ __all__ = [
     "Network", "NextPackets", "Nscc", "Pair", "PathAcks", "PathTimeouts", "PilotAssessment",
     "PilotHypothesis", "PilotScenario", "Progress", "RecentMedian", "RerunError", "Result", "Round",
     "RoundResult", "RoundStatus", "Run", "SeedRange", "Seeds", "SimulatedRun", "Source", "StudyStatus",
-    "Timeouts", "Verification", "check", "compare", "draw", "explain", "freeze", "import_results", "init",
-    "init_demo", "load", "pilot", "plan", "preview_import", "replicate", "report", "run", "schema",
+    "Timeouts", "Verification", "check", "compare", "draw", "explain", "export", "freeze", "import_results",
+    "init", "init_demo", "load", "pilot", "plan", "preview_import", "replicate", "report", "run", "schema",
     "simulate", "status", "verify", "verify_study",
 ]  # fmt: skip
 

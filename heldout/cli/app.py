@@ -12,6 +12,7 @@ from heldout.cli.commands.demo import demo
 from heldout.cli.commands.draw import draw
 from heldout.cli.commands.exchange import import_results, plan
 from heldout.cli.commands.explain import explain
+from heldout.cli.commands.export import export
 from heldout.cli.commands.freeze import freeze
 from heldout.cli.commands.init import init
 from heldout.cli.commands.pilot import pilot
@@ -26,7 +27,7 @@ from heldout.cli.output import say
 
 _GROUPS: dict[str, dict[str, Callable[..., object]]] = {
     "Everyday commands": {"init": init, "check": check, "pilot": pilot, "freeze": freeze, "run": run},
-    "Reading the results": {"status": status, "report": report, "explain": explain},
+    "Reading the results": {"status": status, "report": report, "export": export, "explain": explain},
     "Checking a study, and seeds chosen by others": {"verify": verify, "replicate": replicate, "draw": draw},
     "Runs made elsewhere": {"plan": plan, "import": import_results},
     "Other commands": {"demo": demo, "sim": sim, "schema": schema},
