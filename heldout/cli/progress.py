@@ -24,23 +24,23 @@ def progress() -> Iterator[Callable[["Progress"], None]]:
         yield _lines()
 
 
-def _describe(state: "Progress", elapsed_s: float) -> str:
+def _describe(state: "Progress") -> str:
     text = f"{state.done:,} of {state.total:,} runs{' for the looks so far' if state.may_grow else ''}"
     if 0 < state.fraction < 1:
-        left = timedelta(seconds=round(elapsed_s * (1 / state.fraction - 1)))
+        left = timedelta(seconds=round(state.elapsed_s * (1 / state.fraction - 1)))
         text += f", {'at least' if state.may_grow else 'about'} {left} left"
     return text
 
 
 def _lines() -> Callable[["Progress"], None]:
-    began = due = time.monotonic()
+    due = time.monotonic()
 
     def update(state: "Progress") -> None:
         nonlocal due
         if (now := time.monotonic()) >= due or state.done == state.total:
             due = now + _LINE_INTERVAL_S
             with suppress(OSError):  # losing the reader of the progress is no reason to stop the runs
-                complain(_describe(state, now - began))
+                complain(_describe(state))
 
     return update
 
@@ -54,10 +54,9 @@ def _bar() -> Iterator[Callable[["Progress"], None]]:
     with widgets.Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bar:
-        task, began = bar.add_task("", total=1.0, visible=False), time.monotonic()
+        task = bar.add_task("", total=1.0, visible=False)
 
         def update(state: "Progress") -> None:
-            text = _describe(state, time.monotonic() - began)
-            bar.update(task, completed=state.fraction, description=text, visible=True)
+            bar.update(task, completed=state.fraction, description=_describe(state), visible=True)
 
         yield update

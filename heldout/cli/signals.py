@@ -36,8 +36,9 @@ def orderly_stop() -> Iterator[None]:
         else:
             report_dropped(dropped)
 
-    # What is ignored stays so: that is how nohup and a shell's background jobs work.
-    before = {n: signal.signal(n, stop) for n in _STOPPING if signal.getsignal(n) != signal.SIG_IGN}
+    # nohup and a shell's background jobs rely on SIGHUP and SIGINT staying ignored.
+    heeded = [n for n in _STOPPING if n == signal.SIGTERM or signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, stop) for number in heeded}
     report_dropped, sys.unraisablehook = sys.unraisablehook, stop_again
     try:
         yield

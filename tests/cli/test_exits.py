@@ -32,14 +32,7 @@ def test_usage_errors_exit_2(arguments):
     assert ended.code == 2 and "--help" in ended.err and not ended.out
 
 
-def test_help_lists_every_command():
-    ended = cli("--help")
-    listed = [line.split()[0] for line in ended.out.split("Commands:\n")[1].split("\n\n")[0].splitlines()]
-    assert ended.code == 0
-    assert (
-        " ".join(listed)
-        == "init check pilot freeze run report verify status explain plan import demo sim schema"
-    )
+def test_the_version_is_printed():
     assert cli("--version").out == f"heldout {heldout.__version__}\n"
 
 

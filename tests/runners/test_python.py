@@ -134,6 +134,15 @@ def test_an_unpinned_import_inside_the_function_stops_the_runs(tmp_path):
         design_results(source)
 
 
+def test_a_glob_pins_what_it_matched_at_the_freeze_and_no_more(tmp_path):
+    source = python_study(
+        tmp_path, f"import late\n{PRODUCT}", {"late.py": ""}, settings={"files": ["**/*.py"]}
+    )
+    assert make_runner(source).pinned == ("late.py", "model.py")
+    with pytest.raises(InputError, match=r"late\.py is imported"):
+        make_runner(source, pinned=["model.py"])
+
+
 def test_packages_installed_inside_the_study_folder_need_no_pin(tmp_path):
     model = f"import sys; sys.path.append('.venv/lib/site-packages'); import tool\n{PRODUCT}"
     source = python_study(tmp_path, model, {".venv/lib/site-packages/tool.py": ""})

@@ -23,6 +23,8 @@ from heldout_validation.execution.worker import NodeWorker
 CONNECT_TIMEOUT_S = 10
 CLOSE_TIMEOUT_S = 5
 POLL_S = 0.5
+# A smaller cluster is probably still starting. Its first worker must not take a round in one engine batch.
+FEWEST_EXPECTED = 4
 INSTALL_ADVICE = 'in a clone of heldout, run `pip install ".[cluster]"`'
 
 T = TypeVar("T")
@@ -50,7 +52,7 @@ class RunningCluster:
         if not present and not self._waiting:
             logger.warning("The scheduler at %s has no workers; waiting for one.", self._address)
         self._waiting = not present
-        return present
+        return max(present, FEWEST_EXPECTED)
 
 
 @contextlib.contextmanager

@@ -64,7 +64,7 @@ def read_cluster_file(path: Path) -> ClusterFile:
 
     options = {key: _value(path, key, node) for key, node in nodes.items()}
     require("kind")
-    kind, cluster_types = str(options.pop("kind")).lower(), _cluster_types()
+    kind, cluster_types = str(options.pop("kind") or "").lower(), _cluster_types()
     if kind not in cluster_types:
         refuse("kind", f"unknown batch system {kind!r}; {suggestion(kind, cluster_types)}")
     known = {"max_jobs", *_option_names(cluster_types[kind])}
@@ -97,7 +97,7 @@ def _value(path: Path, key: str, node: Node) -> Any:
 
 def _fault(key: str, value: Any) -> str | None:
     if key in _COUNTS and (type(value) is not int or value < 1):
-        return "must be a whole number, 1 or more"
+        return f"must be a whole number from 1, without quotes, not {value!r}"
     if key == "memory" and not re.fullmatch(r"\d+(\.\d+)? *[kmgt]i?b?", str(value), re.IGNORECASE):
         return "must be the memory of one job with its unit, as in 16GB"
     if key in _TEXT and isinstance(value, list | dict):

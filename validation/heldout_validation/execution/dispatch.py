@@ -1,9 +1,10 @@
 """Handing groups of runs to workers, and recording each start before it happens and each result after."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 from heldout_prereg.plan.runs import Result, Run
@@ -42,12 +43,14 @@ class Progress:
         total: The runs that are known to be wanted.
         fraction: The share of their work that is done, from 0 to 1. It predicts the time left.
         may_grow: Planned looks may yet ask for more runs, which raises `total` and lowers `fraction`.
+        elapsed_s: The seconds since the first run started, which leaves out a wait for workers.
     """
 
     done: int
     total: int
     fraction: float
     may_grow: bool = False
+    elapsed_s: float = field(default=0.0, compare=False)
 
 
 class WorkerLost(Exception):
@@ -91,6 +94,7 @@ class Dispatcher:
         self._watch = watch
         self._on_progress = on_progress
         self._expected = self._grouped_for = self._busy = 0
+        self._began: float | None = None
         self._held: list[tuple[RunGroup, Sequence[Result]]] = []
         self._losses: Counter[str] = Counter()
         self._workers: list[Worker] = []
@@ -166,6 +170,7 @@ class Dispatcher:
             self._grouped_for = expected
             group = self._backlog.take(idle_workers=max(1, expected - self._busy))
             self._busy += 1
+            self._began = self._began or time.monotonic()
             try:
                 self._log.start(group.runs)
             except Exception as error:
@@ -223,7 +228,8 @@ class Dispatcher:
         backlog, finished = self._backlog, not self.unfinished
         if self._on_progress:
             may_grow = self._more is not None and not finished
-            self._on_progress(Progress(backlog.done, backlog.total, backlog.fraction, may_grow))
+            elapsed_s = time.monotonic() - self._began if self._began else 0.0
+            self._on_progress(Progress(backlog.done, backlog.total, backlog.fraction, may_grow, elapsed_s))
         if finished:
             self._stop()
 

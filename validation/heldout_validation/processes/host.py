@@ -21,6 +21,8 @@ from pathlib import Path
 from typing import IO, Any
 
 PRODUCT_PACKAGES = ("heldout", "heldout_engine", "heldout_prereg", "heldout_reports", "heldout_validation")
+# The kinds of NumPy's durations, dates, complex numbers and bytes.
+_NOT_REAL = ("m", "M", "c", "S")
 
 
 class Host:
@@ -147,7 +149,7 @@ def _plain(value: Any, describe: bool = True) -> Any:
             return None
         if masked and masked.is_masked(value) and value.size == 1:
             return None
-        if getattr(getattr(value, "dtype", None), "kind", "f") in "biufUO":
+        if getattr(getattr(value, "dtype", None), "kind", "f") not in _NOT_REAL:
             item = value.item() if hasattr(value, "item") else value
             if isinstance(item, bool | int) or (isinstance(item, str) and describe):
                 return item

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from heldout_prereg.record.pins import stored
 from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.source import Source, first_fault
 from heldout_validation.runners.base import Runner, Transcript
@@ -38,7 +39,11 @@ def make_runner(
             raise source.error(("metrics", name, "measure"), cause)
     runner = runner_type(source, settings, model_version)
     if pinned is not None:
-        runner.pinned = tuple(pinned)
+        # A file that a glob has matched only since the freeze is not pinned.
+        frozen = set(pinned)
+        runner.pinned = tuple(
+            name for name in runner.pinned if stored(name) in frozen or name in runner.files
+        )
     runner.try_out(source)
     return runner
 
