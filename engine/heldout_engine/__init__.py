@@ -2,7 +2,7 @@
 
 from heldout_engine.balancers import Balancer, NextPackets, PathAcks, PathTimeouts
 from heldout_engine.base.errors import EngineError
-from heldout_engine.controllers import CONTROLLERS, Acks, Controller, Flows, Nscc, Timeouts
+from heldout_engine.controllers import CONTROLLERS, Acks, Controller, Flows, Nscc, RecentMedian, Timeouts
 from heldout_engine.htsim_files.matrix_file import format_matrix
 from heldout_engine.htsim_files.topology_file import format_topology
 from heldout_engine.model.matrix import Matrix
@@ -30,6 +30,7 @@ __all__ = [
     "Outcome",
     "PathAcks",
     "PathTimeouts",
+    "RecentMedian",
     "Scenario",
     "Settings",
     "Timeouts",

@@ -211,9 +211,10 @@ class Scenario:
         _, state = self.controller.create(self.network)
         per_flow = 1000 + 3 * sum(value.nbytes for value in state.values())
         per_flow += bytes_per_flow(self.balancer, self.network, self.settings.paths)
+        per_packet = {"sender": 8, "both": 16, "receiver": 24}[self.settings.control]
         return (
             400 * self._packets_under_way
-            + 8 * self.work
+            + per_packet * self.work
             + per_flow * len(self.sample)
             + 300 * self.topology.most_ports
         )

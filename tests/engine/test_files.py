@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from heldout_engine import EngineError, Scenario, format_matrix
+from heldout_engine import EngineError, Scenario, format_matrix, format_topology
 from heldout_engine.htsim_files.matrix_file import read_matrix
 from heldout_engine.htsim_files.topology_file import read_topology
 from heldout_engine.model.topology import Tier, Topology
@@ -129,6 +129,27 @@ def test_failures_must_exist_and_leave_a_path(tmp_path):
         from_lines(
             tmp_path, "0->15 start 0 size 1", failure(0, 0), failure(0, 1), failure(7, 0), failure(7, 1)
         )
+
+
+def test_a_written_topology_reads_back(tmp_path):
+    topology = read_topology(save(tmp_path, UNEVEN_TREE), "f")
+    assert read_topology(save(tmp_path, format_topology(topology)), "f") == topology
+
+
+@pytest.mark.parametrize(
+    ("start", "size", "warned"),
+    [(455250, 2e5, True), (455250.5, 2e5, False), (1500, 9, False), (9000, 9e6, False)],
+)
+def test_start_times_that_look_like_picoseconds(tmp_path, start, size, warned):
+    warnings = from_lines(tmp_path, f"1->0 start {start} size {size}").warnings
+    assert ["picoseconds" in warning for warning in warnings] == [True] * warned
+
+
+def test_host_links_faster_than_the_hosts(tmp_path):
+    (tmp_path / "t.topo").write_text(UNEVEN_TREE)
+    assert not from_lines(tmp_path, "1->0 start 0 size 1", topology="t.topo").warnings
+    (warning,) = from_lines(tmp_path, "1->0 start 0 size 1", topology="t.topo", link_gbps=25).warnings
+    assert "set link_gbps to 100" in warning
 
 
 def test_a_written_matrix_reads_back(tmp_path):

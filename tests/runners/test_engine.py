@@ -3,6 +3,7 @@ import pytest
 from heldout_engine import METRICS, MODEL_VERSION, Scenario, simulate
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Run
+from heldout_validation.processes.process_group import ProcessGroup
 from heldout_validation.runners import make_runner
 from support.runner_studies import design_results, first_run, write_study
 
@@ -96,3 +97,58 @@ def test_no_batch_exceeds_the_memory_budget(tmp_path):
 def test_faults_are_refused_at_their_line(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         make_runner(engine_study(tmp_path, **changes))
+
+
+OWN_METRIC = {"m.py": "def measure(flows): return {'bytes': flows['size'].sum()}"}
+CRASHING = """\
+def flows(seed, hosts, fatal):
+    assert seed != fatal, "bad luck"
+    return {"source": 0, "destination": 1, "size": 1}
+"""
+
+
+def test_a_hypothesis_may_judge_a_studys_own_metric(tmp_path):
+    source = engine_study(tmp_path, OWN_METRIC, defaults={"flow_metrics": "m.py:measure"}, metrics=("bytes",))
+    assert make_runner(source).files == ("m.py",)
+    assert first_run(source).result.metrics["bytes"] == 1_600_000
+
+
+@pytest.mark.parametrize(
+    ("code", "arm", "message"),
+    [
+        (OWN_METRIC["m.py"], {"flow_metrics": "m.py:measure"}, "all arms must be measured alike"),
+        (
+            "import numpy\ndef f(seed, hosts): return dict(source=0, destination=1, size=1, "
+            "start_us=numpy.random.rand())",
+            {"traffic": {"generator": "m.py:f", "hosts": 16}},
+            "the same seed gave different flows",
+        ),
+        (
+            "import heldout_engine\nclass C(heldout_engine.Controller):\n"
+            "  def update(self, flows, acks): 1 / 0",
+            {"controller": "m.py:C"},
+            r"m\.py:3: ZeroDivisionError",
+        ),
+    ],
+)
+def test_bad_code_is_refused_before_a_freeze(tmp_path, code, arm, message):
+    arms = {"old": permutation(), "new": permutation() | arm}
+    with pytest.raises(InputError, match=message):
+        make_runner(engine_study(tmp_path, {"m.py": code}, arms=arms, scenarios={"only": {}}))
+
+
+def test_a_crash_fails_only_its_own_arm_of_a_shared_batch(tmp_path):
+    traffic = {"generator": "g.py:flows", "hosts": 16}
+    arms = {"old": {"traffic": traffic | {"fatal": -1}}, "new": {"traffic": traffic | {"fatal": 9}}}
+    runner = make_runner(engine_study(tmp_path, {"g.py": CRASHING}, arms=arms, scenarios={"only": {}}))
+    (group,) = runner.groups([Run(arm, "only", arm, 9) for arm in arms], 1)
+    with ProcessGroup(tmp_path) as processes:
+        old, new = runner.attempt(group.runs, processes)
+    assert (old.status, new.status, new.error) == ("ok", "error", "g.py:2: AssertionError: bad luck")
+
+
+def test_a_frozen_round_gets_its_own_model(tmp_path):
+    source = engine_study(tmp_path)
+    assert make_runner(source, model_version=1).model_version == 1
+    with pytest.raises(InputError, match="upgrade heldout"):
+        make_runner(source, model_version=MODEL_VERSION + 1)

@@ -1,5 +1,6 @@
 """Reads a distribution of flow sizes: a size in bytes and a cumulative share on each line."""
 
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from heldout_engine.htsim_files.tokens import Line, read_lines
 from heldout_engine.model.poisson import SizeDistribution
 
 MAX_POINTS = 100_000
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 def read_sizes(path: Path, name: str) -> SizeDistribution:
@@ -25,6 +27,8 @@ def read_sizes(path: Path, name: str) -> SizeDistribution:
             )
         if len(points) == MAX_POINTS:
             raise line.error(f"the file holds more than the limit of {MAX_POINTS:,} points")
+        if _GROUPED.fullmatch(cells[0]):
+            raise line.error(f"the point in the size {cells[0]} may mark thousands; write whole bytes")
         size = line.number("the size, in the first column,", cells[0], 0, MAX_PACKETS * MSS)
         points.append((size, line.number("the share, in the second column,", cells[1], 0, 100), line))
     if not points:
@@ -40,5 +44,5 @@ def read_sizes(path: Path, name: str) -> SizeDistribution:
 
 
 def _cells(line: Line) -> list[str]:
-    """Spaces, a comma or a semicolon may separate the columns, and a spreadsheet may quote them."""
-    return " ".join(line.words).translate(str.maketrans(',;"', "   ")).split()
+    """Spaces, a comma or a semicolon separate the columns. A spreadsheet may add quotes or a %."""
+    return " ".join(line.words).translate(str.maketrans(',;"%', "    ")).split()

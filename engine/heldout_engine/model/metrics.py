@@ -105,7 +105,7 @@ def own_metrics(code: UserCode, flows: FlowTable) -> dict[str, float | None]:
 
 
 def _finite(name: str, value: object) -> float | None:
-    if value is None or value is np.ma.masked:
+    if value is None or np.ma.is_masked(value):
         return None
     number = value.item() if isinstance(value, np.ndarray | np.generic) and not value.ndim else value
     if not isinstance(number, Real):

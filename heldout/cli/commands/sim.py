@@ -1,16 +1,24 @@
 """`heldout sim`: one scenario on the engine, outside any study."""
 
+import csv
 import json
 import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from heldout.cli.options import Jobs
-from heldout.cli.output import say
+from heldout.cli.output import say, warn
 from heldout_prereg.errors import InputError
 from heldout_prereg.spec.values import parse_seeds
+
+if TYPE_CHECKING:
+    from heldout._api.simulate import SimulatedRun, Table
+
+_PLOT_INTERVALS = 400
 
 
 def sim(
@@ -19,7 +27,9 @@ def sim(
     settings: Annotated[
         list[str] | None,
         typer.Option(
-            "--set", metavar="KEY=VALUE", help="A setting, such as link_gbps=800 or traffic.pattern=incast."
+            "--set",
+            metavar="KEY=VALUE",
+            help="A setting, such as link_gbps=800 or traffic.pattern=incast. A [list] or {mapping} is YAML.",
         ),
     ] = None,
     controller: Annotated[
@@ -28,6 +38,18 @@ def sim(
     seeds: Annotated[str, typer.Option(metavar="1-16", help="Seeds and ranges, such as 1,4,7-9.")] = "1",
     jobs: Jobs = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list with one object per seed.")] = False,
+    flows: Annotated[
+        Path | None, typer.Option(metavar="F.csv", help="Write a row per seed and flow.")
+    ] = None,
+    queues: Annotated[
+        Path | None, typer.Option(metavar="F.csv", help="Write a row per seed, port and interval.")
+    ] = None,
+    interval_us: Annotated[
+        float | None, typer.Option(metavar="T", help="The interval of --queues, in µs. Default: 5.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="F.svg", help="Draw the completion times and the busiest queues.")
+    ] = None,
 ) -> None:
     """Simulate one scenario on the engine, outside any study."""
     options = {"traffic.matrix": matrix, "topology": topology, "controller.name": controller}
@@ -39,25 +61,49 @@ def sim(
         chosen = parse_seeds(seeds)
     except ValueError as error:
         raise InputError(f"--seeds: {error}") from None
+    _check_outputs([(flows, ".csv"), (queues, ".csv"), (plot, ".svg")], parameters)
 
     # The engine does no linear algebra, and idle BLAS threads burn processor time while NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from heldout._api.simulate import simulate
 
-    rows = [run.metrics for run in simulate(parameters, chosen, jobs=jobs)]
+    with warnings.catch_warnings():
+        warnings.simplefilter("once", UserWarning)
+        warnings.showwarning = lambda message, *_, **__: warn([str(message)])
+        runs = simulate(parameters, chosen, jobs=jobs, trace_queues=bool(queues), interval_us=interval_us)
+        if flows:
+            _write_csv(flows, [(run.seed, run.flows) for run in runs])
+        if queues:
+            _write_csv(queues, [(run.seed, run.queues or {}) for run in runs])
+        if plot:
+            plot.write_text(_chart(parameters, runs), encoding="utf-8")
+    rows = [run.metrics for run in runs]
     say(json.dumps(rows, indent=2) if as_json else _table(rows))
 
 
 def _assignment(text: str) -> tuple[str, Any]:
-    key, equals, value = (part.strip() for part in text.partition("="))
+    key, equals, written = (part.strip() for part in text.partition("="))
     if not (key and equals):
         raise InputError(f"--set takes KEY=VALUE, not {text!r}")
+    value = _value(key, written)
+    # As a mapping, a name can stand beside its parameters: controller=mnscc with controller.history=8.
+    return (f"{key}.name" if key in ("controller", "balancer") and isinstance(value, str) else key), value
+
+
+def _value(key: str, written: str) -> Any:
+    if written.startswith(("[", "{")):
+        from ruamel.yaml import YAML, YAMLError
+
+        try:
+            return YAML(typ="safe").load(written)
+        except YAMLError as error:
+            raise InputError(f"--set {key}: this is not YAML: {getattr(error, 'problem', error)}") from None
     for read in (int, float, lambda word: {"true": True, "false": False}[word.lower()]):
         try:
-            return key, read(value)
+            return read(written)
         except (ValueError, KeyError):
             continue
-    return ("controller.name" if key == "controller" else key), value
+    return written
 
 
 def _nested(assignments: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -72,11 +118,61 @@ def _nested(assignments: list[tuple[str, Any]]) -> dict[str, Any]:
     return parameters
 
 
-def _table(rows: list[dict[str, Any]]) -> str:
-    def cell(value: float | None) -> str:
-        return "-" if value is None else f"{value:.1f}" if isinstance(value, float) else str(value)
+def _check_outputs(outputs: Sequence[tuple[Path | None, str]], parameters: Mapping[str, Any]) -> None:
+    """Before the simulation's time is spent. `--flows` may well be mistaken for a way to give the flows."""
+    taken = {os.path.realpath(text) for text in _texts(parameters) if "\0" not in text}
+    for path, suffix in outputs:
+        if path is None:
+            continue
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: name a file in a folder that exists")
+        if os.path.realpath(path) in taken or (path.is_file() and path.suffix.lower() != suffix):
+            raise InputError(f"{path} would be overwritten; name a new {suffix} file")
+        taken.add(os.path.realpath(path))
 
-    lines = [list(rows[0]), *([cell(value) for value in row.values()] for row in rows)]
+
+def _texts(parameters: Mapping[str, Any]) -> Iterator[str]:
+    for value in parameters.values():
+        if isinstance(value, Mapping):
+            yield from _texts(value)
+        elif isinstance(value, str):
+            yield value
+
+
+def _write_csv(path: Path, tables: Sequence[tuple[int, "Table"]]) -> None:
+    """The seeds' tables, one below the other. NaN, which is not equal to itself, becomes an empty cell."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["seed", *tables[0][1]])
+        for seed, table in tables:
+            rows = zip(*table.values(), strict=True)
+            writer.writerows([seed, *(cell if cell == cell else "" for cell in row)] for row in rows)
+
+
+def _chart(parameters: Mapping[str, Any], runs: Sequence["SimulatedRun"]) -> str:
+    """The first seed runs once more, with its queues traced in intervals that suit its length."""
+    import numpy as np
+
+    from heldout._api.simulate import simulate
+    from heldout_engine import Settings
+    from heldout_reports.charts.simulation import simulation_chart
+
+    first = runs[0]
+    duration = first.metrics["makespan"] or parameters.get("time_limit_us", Settings.time_limit_us)
+    interval = max(round(duration / _PLOT_INTERVALS, 3), 0.001)
+    (traced,) = simulate(parameters, [first.seed], trace_queues=True, interval_us=interval)
+    flows = {name: np.concatenate([run.flows[name] for run in runs]) for name in ("fct_us", "slowdown")}
+    return simulation_chart(flows, len(runs), traced.queues or {}, first.seed, interval)
+
+
+def _table(rows: list[dict[str, Any]]) -> str:
+    def cell(name: str, value: float | None) -> str:
+        if not isinstance(value, float):
+            return "-" if value is None else str(value)
+        return f"{value:.1f}" if name.endswith(("_fct", "makespan")) or abs(value) >= 100 else f"{value:#.3g}"
+
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [names, *([cell(name, row.get(name)) for name in names] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.rjust, line, widths)) for line in lines]
     return "\n".join([*table, "Times are in µs; - means that some flow did not finish within time_limit_us."])

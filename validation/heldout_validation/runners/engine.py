@@ -76,7 +76,7 @@ class EngineRunner(ScenarioRunner):
         setup = {
             "file": str(BATCH_SCRIPT),
             "name": "simulate_batch",
-            "pinned": self.files,
+            "pinned": self.pinned,
             "user_code": False,
         }
         cells = [
@@ -84,7 +84,7 @@ class EngineRunner(ScenarioRunner):
             for cell, own in groupby(runs, lambda run: (run.scenario, run.arm))
         ]
         arguments = {"cells": cells, "model_version": self.model}
-        answers = processes.call(setup, {"call": {"arguments": arguments, "keep": None}})
+        answers = processes.call(setup, {"call": {"arguments": arguments}})
         return [
             Result(run.run_id, "error", {}, answer) if isinstance(answer, str) else self.result(run, answer)
             for run, answer in zip(runs, answers, strict=True)

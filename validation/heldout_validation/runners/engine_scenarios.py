@@ -7,6 +7,7 @@ from typing import Any
 from heldout_engine import METRICS, MODEL_VERSION, EngineError, Scenario
 from heldout_engine.model.generated import Generated
 from heldout_engine.model.poisson import Poisson
+from heldout_engine.trial import try_out
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.checks import suggestion
@@ -73,9 +74,15 @@ class ScenarioRunner(Runner):
     def _try_code(self, scenario: Scenario) -> None:
         if isinstance(scenario.traffic, Generated):
             scenario.traffic.check_repeatable()
-        parts = (scenario.controller, scenario.balancer)
+        parts = (
+            scenario.controller,
+            scenario.balancer,
+            scenario.settings.control,
+            scenario.settings.trimming,
+        )
         if parts not in self._tried:
             self._tried.add(parts)
+            try_out(scenario)
 
     def _check_arms_alike(self, source: Source, cell: Cell, scenario: Scenario) -> None:
         """Arms are compared on the same flows, by the same measure."""

@@ -1,0 +1,116 @@
+"""`heldout.simulate`, `heldout sim`, and the page that explains them."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas
+import pytest
+
+import heldout
+from heldout.cli import exit_code
+
+DOCS = Path(__file__).parents[2] / "docs"
+INCAST = {"pattern": "incast", "hosts": 16, "senders": 8, "size": 100_000, "placement": "local"}
+SIM = ["sim", "--jobs", "1", "--set", f"traffic={json.dumps(INCAST)}"]
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_sim_prints_and_writes_what_simulate_returns(capsys):
+    assert exit_code([*SIM, "--seeds", "1-2", "--json", "--flows", "f.csv", "--queues", "q.csv"]) == 0
+    runs = heldout.simulate({"traffic": INCAST}, seeds=[1, 2], trace_queues=True)
+    assert json.loads(capsys.readouterr().out) == [run.metrics for run in runs]
+    for file, table in (("f.csv", runs[1].flows), ("q.csv", runs[1].queues)):
+        written = pandas.read_csv(file).query("seed == 2").drop(columns="seed")
+        assert written.to_dict("list") == pandas.DataFrame(table).to_dict("list")
+    flows, metrics = runs[0].flows, runs[0].metrics
+    assert list(flows) == [
+        "source",
+        "destination",
+        "size",
+        "start_us",
+        "fct_us",
+        "slowdown",
+        "retransmissions",
+    ]
+    assert np.percentile(flows["fct_us"], 99) == pytest.approx(metrics["p99_fct"])
+    assert flows["retransmissions"].sum() == runs[0].queues["trims"].sum() == metrics["retransmissions"] > 0
+
+
+def test_runs_come_in_the_order_of_their_seeds_however_they_are_made():
+    parameters, seeds = {"traffic": INCAST | {"senders": np.int64(8)}}, np.array([5, 3, 4])
+    plain = heldout.simulate(parameters, seeds)
+    assert [run.seed for run in plain] == [5, 3, 4]
+    for options in ({"jobs": 2}, {"trace_flows": [2]}):
+        runs = heldout.simulate(parameters, seeds, **options)
+        assert [run.metrics for run in runs] == [run.metrics for run in plain]
+    assert set(runs[0].acks["flow"]) == {2} and runs[0].queues is None
+
+
+@pytest.mark.parametrize(
+    ("parameters", "seeds", "message"),
+    [({"link_gpbs": 1}, [1], "did you mean"), ({}, 5, "list or range"), ({}, [-1], "seed must lie between")],
+)
+def test_bad_input_is_an_input_error(parameters, seeds, message):
+    with pytest.raises(heldout.InputError, match=message):
+        heldout.simulate({"traffic": INCAST, **parameters}, seeds)
+
+
+def test_sim_warns_once_and_overwrites_no_input(capsys):
+    matrix = "Nodes 16\nConnections 1\n1->0 start 91000 size 2000\n"
+    Path("m.csv").write_text(matrix)
+    assert exit_code(["sim", "--matrix", "m.csv", "--plot", "p.svg"]) == 0
+    assert capsys.readouterr().err.count("picoseconds") == 1
+    for option, file in (("--flows", "./m.csv"), ("--queues", "p.svg"), ("--plot", "gone/p.svg")):
+        assert exit_code(["sim", "--matrix", "m.csv", option, file]) == 2
+    assert Path("m.csv").read_text() == matrix
+
+
+def plot_text(file):
+    return " ".join(ElementTree.parse(file).getroot().itertext())
+
+
+@pytest.mark.parametrize(
+    ("limit", "words"), [(1000, "host0-down"), (40, "did not finish"), (1, "8 did not finish")]
+)
+def test_the_plot_shows_the_bottleneck_and_what_did_not_finish(limit, words):
+    assert exit_code([*SIM, "--set", f"time_limit_us={limit}", "--plot", "p.svg"]) == 0
+    assert words in plot_text("p.svg")
+
+
+def test_the_manuals_walk_through_and_examples(capsys):
+    metrics, library_use, generator = blocks("bench.md", "python")
+    study = blocks("bench.md", "yaml")[0]
+    files = {
+        "my_lb.py": blocks("balancers.md", "python")[0],
+        "sizes.txt": blocks("bench.md", "text")[0],
+        "metrics.py": metrics,
+        "bursts.py": generator,
+        "round1.yaml": study.replace("heldout: 20", "heldout: 2").replace("load: 0.4", "load: 0.1"),
+    }
+    for name, text in files.items():
+        Path(name).write_text(text)
+    command = (
+        blocks("bench.md", "sh")[0].replace("\\\n", "").replace("1-4", "1").replace("load: 0.4", "load: 0.1")
+    )
+    assert exit_code(shlex.split(command)[1:]) == 0
+    assert "small_p99" in capsys.readouterr().out
+    assert re.search(r"tor0-(up|down)0\s+.* [1-9]\d* drops", plot_text("mine.svg"))
+    heldout.freeze("round1.yaml")
+    assert heldout.run("round1.yaml", jobs=1).verdict in ("PASS", "FAIL")
+    assert all(name in Path("REPORT1.md").read_text() for name in ("my_lb.py", "sizes.txt", "metrics.py"))
+
+    exec(library_use, {})
+    (run,) = heldout.simulate({"traffic": {"generator": "bursts.py:bursts", "hosts": 16, "senders": 6}})
+    assert run.metrics["finished"] == 6
