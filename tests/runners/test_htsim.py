@@ -1,6 +1,7 @@
 """Against a stand-in; set HTSIM to the path of an htsim_uec binary to try the real one too."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from heldout_prereg.errors import InputError
 from heldout_prereg.plan.seeds import design_plan
 from heldout_validation.runners import make_runner
 from support.runner_studies import design_results, first_run, install_htsim_stand_in, write_study
+from support.scenarios import tier, topology_text
 
 TRAFFIC = {"pattern": "permutation", "hosts": 16, "size": "2 MB"}
 needs_htsim = pytest.mark.skipif("HTSIM" not in os.environ, reason="HTSIM names no binary")
@@ -28,7 +30,7 @@ def test_metrics_come_from_the_flow_lines(tmp_path):
     source = htsim_study(tmp_path, {"traffic": TRAFFIC | {"pattern": "incast", "placement": "local"}})
     metrics = first_run(source).result.metrics
     # Flows 1, 2 to 3 and 4 to 15 cross 2, 4 and 6 links. Alone, htsim takes these times for them.
-    slowdowns = [101 / 166.85, 201 / 171.526, 301 / 171.526, *((100 * i + 1) / 176.2 for i in range(4, 16))]
+    slowdowns = [101 / 166.85, 201 / 171.525, 301 / 171.525, *((100 * i + 1) / 176.2 for i in range(4, 16))]
     assert metrics == {
         "mean_fct": 801,
         "median_fct": 801,
@@ -94,6 +96,17 @@ def test_exit_code_0_alone_is_not_an_answer(tmp_path, scenario, status, cause):
         ({"paths": 4, "flags": ["-paths", 8]}, "`paths` already sets it"),
         ({"flags": "-sleek"}, "must be a list"),
         ({"flags": ["-mtu 1500"]}, "one item per argument"),
+        ({"controller": {"name": "nscc", "gamma": 0.5}}, "without parameters"),
+        ({"timeout_us": 50}, "no setting like timeout_us"),
+        ({"link_faults": [{"tier": "tor", "switch": 0, "uplink": 0, "rate": 0}]}, "like link_faults"),
+        ({"paths": 16384}, "at most 10,000 paths"),
+        ({"control": "both", "flags": ["-sender_cc_only"]}, "`control` already sets it"),
+        ({"controller": "dctcp", "flags": ["-sender_cc_algo", "nscc"]}, "`controller` already sets it"),
+        ({"queue": 83_000}, r"aborts if ecn_high \(145,250 B\) is above the queue"),
+        ({"queue": 12_450, "ecn_low": 0, "ecn_high": 4150, "degraded_links": 1}, "holds no packet"),
+        ({"traffic": TRAFFIC | {"size": 2**31}}, "at most 2,147,483,647 bytes"),
+        ({"traffic": TRAFFIC | {"hosts": 8450, "size": 1}, "tiers": 2}, r"\[130, 130\] ports"),
+        ({"flags": ["-mtu", "big"]}, "whole number of bytes"),
         ({"binary": "gone"}, "not an executable file"),
     ],
 )
@@ -116,6 +129,119 @@ def test_matrix_features_that_htsim_treats_differently_are_pointed_out(tmp_path)
             "Connections 2\nTriggers 1\n0->1 start 0 size 9000 recv_done_trigger 1\n"
             "1->2 trigger 1 size 9000\ntrigger id 1 oneshot"
         )
+
+
+def command_line(source, model_version=None):
+    runner = make_runner(source, model_version=model_version)
+    return runner.replay(design_plan(source.round)[0]).stderr.splitlines()[0]
+
+
+# Each pod has two aggregation switches, with one uplink each.
+THIN_CORE = topology_text(tier(2, Radix_Up=2), tier(2, Radix_Up=1), tier(4), nodes=16, podsize=4)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "flags"),
+    [
+        ({"control": "receiver", "controller": "dctcp"}, "-seed 1 -receiver_cc_only -end"),
+        ({"control": "receiver", "topology": "t.topo"}, "-receiver_cc_only -force_disable_oversubscribed_cc"),
+        ({"control": "both", "controller": "dctcp"}, "-sender_cc -receiver_cc -sender_cc_algo dctcp"),
+        ({"ack_bytes": "4 KB"}, "-sack_threshold 4000"),
+        ({"queue": 450_000, "flags": ["-mtu", 9000]}, "-q 50 -mtu 9000"),
+        ({"degraded_links": 3}, "-failed 3"),
+        # htsim numbers these switches' links 0, 2, 4, ...
+        ({"degraded_links": 3, "topology": "t.topo"}, "-topo topology.topo -failed 5"),
+    ],
+)
+def test_keys_reach_htsim_with_the_engines_meaning(tmp_path, scenario, flags):
+    assert flags in command_line(htsim_study(tmp_path, scenario, {"t.topo": THIN_CORE}))
+
+
+def test_a_round_of_model_1_keeps_its_command_line_and_is_not_refused(tmp_path):
+    scenario = {"degraded_links": 3, "topology": "t.topo", "queue": 83_000, "flags": ["-mtu", 9000]}
+    source = htsim_study(tmp_path, scenario, {"t.topo": THIN_CORE})
+    assert f"-topo {tmp_path / 't.topo'} -q 20 -failed 3 -mtu 9000" in command_line(source, 1)
+
+
+@pytest.mark.parametrize(
+    ("tiers", "scenario", "cause"),
+    [
+        ([tier(4, gbps=12.5, Radix_Up=4), tier(4, gbps=12.5)], {}, "whole Gb/s, not 12.5"),
+        ([tier(4, Radix_Up=4), tier(4, latency=0.5e3 + 0.5)], {}, "whole nanoseconds, not 500.5"),
+        ([tier(4, Radix_Up=3), tier(4)], {}, "oversubscription, not 1.33333"),
+        ([tier(4, Radix_Up=1), tier(4, gbps=400)], {}, "one link speed"),
+        ([tier(2, Radix_Up=1), tier(4, Radix_Up=4), tier(2)], {"degraded_links": 2}, "cannot slow exactly 2"),
+    ],
+)
+def test_a_topology_that_htsim_would_read_otherwise_is_refused(tmp_path, tiers, scenario, cause):
+    files = {"t.topo": topology_text(*tiers, nodes=16, podsize=16 if len(tiers) == 2 else 8)}
+    with pytest.raises(InputError, match=cause):
+        make_runner(htsim_study(tmp_path, {"topology": "t.topo", **scenario}, files))
+
+
+def matrix_study(folder, *lines, real=False, **scenario):
+    counts = (
+        f"Connections {sum('->' in line for line in lines)}\nTriggers {sum('->' not in x for x in lines)}"
+    )
+    files = {"m.cm": "\n".join(["Nodes 16", counts, *lines])}
+    return htsim_study(folder, {"traffic": {"matrix": "m.cm"}, **scenario}, files, real=real)
+
+
+FIRING = "0->1 start 0 size 9 send_done_trigger 1"
+MESSAGES = ("3->9 id 4 msg start 0 size 7e4", "3->9 id 4 MSG start 5 size 12000")
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ([FIRING, "trigger id 1 oneshot"], r"m\.cm:5: .* starts no flow"),
+        ([FIRING, FIRING, "2->3 trigger 1 size 9", "trigger id 1 oneshot"], r"m\.cm:7: .* fires 2 times"),
+        (MESSAGES, "needs `flags: .-conn_reuse"),
+        (["3->9 id 4 msg start 0 size 9", "3->8 id 4 msg start 0 size 9"], "id 4 was already used on line 4"),
+    ],
+)
+def test_a_matrix_on_which_htsim_would_abort_is_refused(tmp_path, lines, cause):
+    with pytest.raises(InputError, match=cause):
+        make_runner(matrix_study(tmp_path, *lines))
+
+
+def test_what_only_htsim_understands_is_passed_on_in_its_spelling(tmp_path):
+    source = matrix_study(tmp_path, *MESSAGES, "1->2 start 0 size 0", flags=["-conn_reuse"])
+    assert first_run(source).stderr.splitlines()[5:8] == [
+        "3->9 id 1 msg size 70000 start 0",
+        "3->9 id 1 msg size 12000 start 5",
+        "1->2 id 3 size 0 start 0",
+    ]
+
+
+def test_a_studys_own_metrics_come_from_htsims_flows(tmp_path):
+    files = {"m.py": "def measure(flows): return {'first': flows['fct_us'][0], 'bytes': flows['size'].sum()}"}
+    metrics = first_run(htsim_study(tmp_path, {"flow_metrics": "m.py:measure"}, files)).result.metrics
+    assert (metrics["first"], metrics["bytes"]) == (101, 32_000_000)
+
+
+@needs_htsim
+def test_the_real_binary_times_a_late_flow_in_full(tmp_path):
+    source = matrix_study(tmp_path, "0->1 start 900000 size 936", "2->3 start 0 size 0", real=True)
+    metrics = first_run(source).result.metrics
+    # Four links of 1 µs; 1000 B over two of them, and 64 B over the other two.
+    assert (metrics["max_fct"], metrics["mean_slowdown"]) == (pytest.approx(4.17024, abs=2e-6), 1)
+
+
+@needs_htsim
+def test_the_real_binary_runs_messages_as_one_flow(tmp_path):
+    result = first_run(matrix_study(tmp_path, *MESSAGES, real=True, flags=["-conn_reuse"])).result
+    assert (result.status, result.metrics["mean_fct"]) == ("ok", pytest.approx(20.36, abs=0.01))
+
+
+@needs_htsim
+def test_the_real_binary_takes_a_loosely_saved_topology_and_slows_the_same_links(tmp_path):
+    files = {"t.topo": "\ufeff" + THIN_CORE.replace(" ", "\t").replace("1000", "1e3")}
+    transcript = first_run(
+        htsim_study(tmp_path, {"topology": "t.topo", "degraded_links": 3}, files, real=True)
+    )
+    assert transcript.result.status == "ok"
+    assert re.findall(r"link failure for agg_sw (\d+)", transcript.stdout) == ["0", "1", "2"]
 
 
 @needs_htsim

@@ -10,7 +10,7 @@ from heldout_engine.base.units import GBPS_RANGE, LATENCY_RANGE_US, MAX_PORTS, M
 from heldout_engine.model.link_faults import LinkFault, parse_link_faults
 
 # Rises whenever a change moves any result. Every earlier model can still be asked for.
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 
 MAX_PATHS = 65_536
 _MAX_BYTES = QUEUE_RANGE[1]
