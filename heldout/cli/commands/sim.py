@@ -92,7 +92,8 @@ def _assignment(text: str) -> tuple[str, Any]:
 
 def _value(key: str, written: str) -> Any:
     if written.startswith(("[", "{")):
-        from ruamel.yaml import YAML, YAMLError
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
 
         try:
             return YAML(typ="safe").load(written)
