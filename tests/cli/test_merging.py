@@ -161,7 +161,7 @@ class History:
     def __init__(self, folder, seed, steer):
         self.folder, self.random, self.steer = folder, random.Random(seed), steer
         self.branch, self.known = "ours", {"ours": set(), "theirs": set()}
-        self.margins = (f"{margin / 100}%" for margin in range(200, 999))
+        self.margins = (f"{margin / 100}%" for margin in range(201, 999))
         start_repository(folder)
 
     def facts(self):

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -91,6 +92,8 @@ def cli(*arguments):
 def spawn(*arguments, **options):
     """Start a command line as a process of its own, in its own process group as a shell would."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+    # A test run in the background of a shell ignores SIGINT, and its children would too.
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     return subprocess.Popen(
         [sys.executable, "-m", "heldout", *map(str, arguments)], process_group=0, **options
     )
