@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from heldout._api.pending import refresh_reports
+from heldout._api.report import refresh_reports
 from heldout._api.rounds import StrPath, git_warnings
 from heldout_prereg import public
 from heldout_prereg.errors import InputError

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from heldout._api.check import load
-from heldout._api.pending import refresh_reports
 from heldout._api.pilot import latest_pilot
+from heldout._api.report import refresh_reports
 from heldout._api.rounds import StrPath, environment, git_warnings, judge_attempt, take_pins
 from heldout_prereg.errors import InputError
 from heldout_prereg.record.anchor import lost_freeze_warnings

@@ -1,14 +1,13 @@
 """What `run`, `replicate` and `import` share: taking results into the record, judging, sealing, reporting."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rich.console import RenderableType
 
-from heldout._api.pending import refresh_reports
-from heldout._api.report import input_of, read_notes, write_report
+from heldout._api.report import input_of, read_notes, refresh_reports
 from heldout._api.rounds import (
     OnProgress,
     StrPath,
@@ -21,13 +20,14 @@ from heldout._api.rounds import (
     sealed_form,
     wanted,
 )
-from heldout_prereg.errors import InputError
+from heldout_prereg.errors import HeldoutError, InputError
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.record.history import Attempt, Draw
 from heldout_prereg.record.recorder import RunRecorder
+from heldout_prereg.record.surroundings import Drift
 from heldout_prereg.spec.source import Source, read_source
 from heldout_prereg.study import FrozenRound, Study
-from heldout_reports import JudgedAttempt, ReportInput, verdict_table
+from heldout_reports import JudgedAttempt, ReportInput, report_name, verdict_table
 from heldout_validation.execution import execute, timed_jobs
 from heldout_validation.judging import JudgedHypothesis, RunSchedule, Verdict, judge
 
@@ -45,8 +45,9 @@ class RoundResult:
         missing: The runs that are needed and have no final result. With looks, those of the next look.
         errors: Why a missing run failed when it was last tried, by run_id.
         report: The Markdown report.
-        warnings: What weakens the result, such as files and packages that changed after the freeze.
+        warnings: What to put right, such as a git rule that ignores part of the record.
         draw: Where the seeds came from, unless the freeze drew them.
+        drift: The unpinned files and the packages that had changed since the freeze when runs were made.
     """
 
     verdict: Verdict
@@ -60,9 +61,11 @@ class RoundResult:
     _shown: ReportInput = field(repr=False)
     warnings: tuple[str, ...] = ()
     draw: Draw | None = None
+    drift: Drift = field(default_factory=Drift, repr=False)
+    _replication: JudgedAttempt | None = field(default=None, repr=False)
 
     def __rich__(self) -> RenderableType:
-        return verdict_table(self._shown)
+        return verdict_table(self._shown, self._replication)
 
 
 @contextmanager
@@ -107,7 +110,7 @@ class Recording:
         if not (runs := self.wanted()):
             return
         schedule = RunSchedule(self.spec, self.plan, self.results, self.frozen.registration.rules_version)
-        with self._recorder(timed_jobs(self.spec, jobs)) as recorder:
+        with self._reports_kept_true(), self._recorder(timed_jobs(self.spec, jobs)) as recorder:
             execute(
                 self._runner,
                 runs,
@@ -151,7 +154,6 @@ class Recording:
         attempt = judged.attempt
         is_replication = attempt.id != frozen.registration.id
         shown = input_of(frozen, judge_attempt(frozen.attempt()) if is_replication else judged)
-        report = write_report(frozen.source, shown, "md")
         failed = (self.results.get(run.run_id) for run in missing)
         return RoundResult(
             verdict=verdicts.verdict,
@@ -161,11 +163,23 @@ class Recording:
             seal=attempt.seal.hash if attempt.seal else None,
             missing=tuple(missing),
             errors={result.run_id: result.error or "" for result in failed if result},
-            report=report,
-            _shown=replace(shown, current=JudgedAttempt(attempt, verdicts)),
-            warnings=(*attempt.drift.warnings(), *git_warnings(frozen), *refresh_reports(frozen, shown)),
+            report=frozen.source.path.with_name(report_name(self.spec.round, "md")),
+            _shown=shown,
+            _replication=judged if is_replication else None,
+            drift=attempt.drift,
+            warnings=(*git_warnings(frozen), *refresh_reports(frozen, shown)),
             draw=attempt.draw,
         )
+
+    @contextmanager
+    def _reports_kept_true(self) -> Iterator[None]:
+        """Runs that are stopped reach no conclusion, but they outdate the reports that exist."""
+        try:
+            yield
+        except BaseException:
+            with suppress(HeldoutError, OSError):  # which must not hide why the runs stopped
+                refresh_reports(self.frozen)
+            raise
 
     def _recorder(self, jobs: int | None = None) -> RunRecorder:
         study = self.frozen.study

@@ -11,7 +11,6 @@ from heldout_prereg.record.diff import changed_fields
 from heldout_prereg.record.history import Attempt, Registration
 from heldout_prereg.spec.source import Source
 from heldout_prereg.study import FrozenRound, Study
-from heldout_prereg.wording import count
 from heldout_reports import RoundStatus, status_table
 
 
@@ -21,7 +20,7 @@ class StudyStatus:
 
     Attributes:
         rounds: A row for each round, by number. A round that merged branches both froze has one for each.
-        warnings: Hypothesis files that could not be read, and seeds that rest on an unusual key or root.
+        warnings: Hypothesis files that could not be read.
     """
 
     rounds: tuple[RoundStatus, ...]
@@ -52,12 +51,10 @@ def status(folder: StrPath = ".") -> StudyStatus:
         source = _file_of(study, registration, sources)
         sources = [other for other in sources if other is not source]
         latest = judge_attempt(study.attempt(registration))
-        state = _progress(latest.attempt) + _replications(study, registration)
-        state += _mismatch(study, source, latest.attempt)
-        name = source.path.name if source else None
-        rows.append(RoundStatus(registration.number, registration.spec.title, name, state, latest))
-        cautions = registration.beacon.cautions() if registration.beacon else []
-        warnings += [f"round {registration.number}: {caution}" for caution in cautions]
+        state = _progress(latest.attempt) + _mismatch(study, source, latest.attempt)
+        name, title = source.path.name if source else None, registration.spec.title
+        replications = [judge_attempt(each) for each in FrozenRound(study, None, registration).replications()]
+        rows.append(RoundStatus(registration.number, title, name, state, latest, replications))
     for source in sources:
         state = "its number is taken" if study.registration_for(source) else "not frozen"
         rows.append(RoundStatus(source.round.round, source.round.title, source.path.name, state))
@@ -90,12 +87,6 @@ def _progress(attempt: Attempt) -> str:
     if attempt.registration.spec.seeds.looks:
         return f"{done:,} of {done + len(wanted(attempt)):,} runs to the next look"
     return f"{done:,} of {len(attempt.plan):,} runs"
-
-
-def _replications(study: Study, registration: Registration) -> str:
-    judged = [judge_attempt(each) for each in FrozenRound(study, None, registration).replications()]
-    verdicts = [each.verdicts.verdict if each.verdicts else "not run" for each in judged]
-    return f", {count(len(verdicts), 'replication')} ({', '.join(verdicts)})" if verdicts else ""
 
 
 def _mismatch(study: Study, source: Source | None, attempt: Attempt) -> str:

@@ -3,9 +3,10 @@
 import math
 import random
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
-from heldout._api.pending import stale_reports
+from heldout._api.report import stale_reports
 from heldout._api.rounds import OnProgress, StrPath, judge_attempt, runner_for
 from heldout._api.status import study_in
 from heldout_prereg.errors import HeldoutError, InputError, IntegrityError
@@ -140,17 +141,7 @@ def verify_study(
         lost = "".join(f" {warning}" for warning in lost_freeze_warnings(lost_freezes(study.folder)))
         raise InputError(f"{folder}: no round is frozen here, so there is nothing to verify.{lost}")
     judged = _judge_everything(study)
-    sources, faults = study.hypothesis_files()
-    frozen_names = {registration.file for registration in study.unamended()}
-    for name in frozen_names & faults.keys():
-        raise faults[name]
-    for source in sources:
-        # Other files may be drafts of the next round that still have this one's number.
-        registration = study.registration_for(source)
-        if registration and not any(
-            each.path.name == registration.file for each in sources if each is not source
-        ):
-            study.frozen_round(source)
+    _check_files(study)
     found = []
     for frozen in study.frozen_rounds():
         if reports:
@@ -163,14 +154,14 @@ def verify_study(
     return tuple(found)
 
 
-def difference(recorded: Result, repeated: Result, compared: Collection[str] | None = None) -> str | None:
+def difference(recorded: Result, repeated: Result, compared: Collection[str]) -> str | None:
     """How a repeat differs from the record in the metrics `compared`, as the end of a sentence on the run."""
     if repeated.status != recorded.status:
         return f"is {recorded.status} in the record, but now gives: {repeated.error or repeated.status}"
     for name, was in recorded.metrics.items():
         now = repeated.metrics.get(name)
         is_close = was is not None and now is not None and math.isclose(was, now, rel_tol=_RERUN_TOLERANCE)
-        if (compared is None or name in compared) and was != now and not is_close:
+        if name in compared and was != now and not is_close:
             return f"has {name} = {was} in the record, but now gives {now}"
     return None
 
@@ -188,9 +179,20 @@ def _judge_everything(study: Study) -> _Judged:
     return judged
 
 
+def _check_files(study: Study) -> None:
+    """Refuse a file that was frozen and has been edited since."""
+    sources, faults = study.hypothesis_files()
+    for registration in study.unamended():
+        if registration.file in faults:
+            raise faults[registration.file]
+    for source in sources:
+        with suppress(InputError):  # not frozen yet, or a draft that still has another file's number
+            study.frozen_round(source)
+
+
 def _check_reports(frozen: FrozenRound) -> None:
     if stale := stale_reports(frozen):
-        raise IntegrityError(" ".join(stale))
+        raise IntegrityError(f"{'; '.join(stale)}. `heldout report FILE --format F` writes a report again")
 
 
 def _verified(

@@ -135,7 +135,7 @@ def test_a_beacon_round_gives_the_seeds_once_it_is_due(tmp_path, services):
     ran = study("run", expect=0)
     assert seeds_of(check_courses(study.folder)[0]) == {*drawn["light"], *drawn["heavy"]}
     services.down = True
-    shown = [ended.err, ran.out + ran.err, study("verify", expect=0).err, cli("status", study.folder).err]
+    shown = [ended.err, ran.out + ran.err, study("verify", expect=0).err, cli("status", study.folder).out]
     assert all("does not ship" in text for text in [*shown, study.markdown_report()])
     offline.forge_ledger(lambda entries: entries[1].update(signature=services.signature(round + 1)))
     assert "signature" in offline("verify", expect=4).err
@@ -175,7 +175,7 @@ def test_a_replication_resumes_and_its_failure_leaves_the_verdict(finished):
     assert len(finished.calls()) == done + RUNS + 1
     found = heldout.verify(finished.file, reports=True)
     assert (found.verdict, [verdict for _, verdict in found.replications]) == ("PASS", ["FAIL"])
-    assert "1 replication (FAIL)" in cli("status", finished.folder).out
+    assert "replication FAIL" in cli("status", finished.folder).out
 
 
 def test_only_a_sealed_round_is_replicated(unfinished):

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import json
 import os
 import resource
 import signal
@@ -128,6 +129,17 @@ def test_code_edited_under_way_leaves_no_result_even_if_the_edit_is_undone(froze
     assert process.returncode == 4 and "model.py was changed while runs were under way" in err
     assert len(answers(frozen)) == 3 and not (frozen.folder / "REPORT1.md").exists()
     frozen("run", expect=0)
+
+
+def test_a_stopped_run_leaves_no_report_that_is_out_of_date(frozen):
+    def stop(progress):
+        if progress.done == 3:
+            raise KeyboardInterrupt
+
+    assert frozen.json_report()["verdict"] != "INCOMPLETE"
+    with pytest.raises(KeyboardInterrupt):
+        heldout.run(frozen.file, jobs=1, on_progress=stop)
+    assert json.loads((frozen.folder / "REPORT1.json").read_bytes())["verdict"] == "INCOMPLETE"
 
 
 def test_a_margin_edited_under_way_gets_no_verdict(frozen):

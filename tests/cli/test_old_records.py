@@ -66,18 +66,22 @@ def test_it_is_judged_by_its_own_rules(old, monkeypatch):
 
 
 def test_an_unfinished_round_is_finished_and_replicated_with_nothing_rewritten(old):
-    # Cut back to where release 0.1.0 would have left it, had it been killed in round 3.
-    ledger, results = old / "record/ledger.jsonl", old / "record/round3/attempt1/results.jsonl"
-    expected = check_record(old)[0]
+    # Cut back to where release 0.1.0 would have left it, had it been killed in round 2.
+    ledger, results = old / "record/ledger.jsonl", old / "record/round2/attempt1/results.jsonl"
+    expected = check_record(old)[0][2, 1]
+    shutil.rmtree(old / "record/round3")
+    start = [(line["event"], line["round"]) for line in read_lines(ledger)].index(("start", 2))
     kept = {
-        ledger: ledger.read_bytes().splitlines(keepends=True)[:-2],
-        results: results.read_bytes().splitlines(True)[:3],
+        ledger: ledger.read_bytes().splitlines(keepends=True)[: start + 1],
+        results: results.read_bytes().splitlines(True)[:2],
     }
     for path, lines in kept.items():
         path.write_bytes(b"".join(lines))
-    assert cli("run", old / "round3.yaml", "--jobs", "1").code == 1
+    assert cli("run", old / "round2.yaml", "--jobs", "1").code == 1
     assert all(path.read_bytes().startswith(b"".join(lines)) for path, lines in kept.items())
-    assert check_record(old)[0] == expected and len(read_lines(ledger)) == len(kept[ledger]) + 1
+    finished = check_record(old)[0][2, 1]
+    assert all(metrics.items() <= finished[run].items() for run, metrics in expected.items())
+    assert len(read_lines(ledger)) == len(kept[ledger]) + 1
     assert heldout.replicate(old / "round1.yaml", phrase="words", by="A reader", jobs=1).seal
     assert heldout.verify(old / "round1.yaml").seal == SEALS[1, 2]
 

@@ -36,6 +36,8 @@ def test_a_folder_stands_for_all_its_frozen_rounds(finished):
     finished.edit("arms:", "arms")
     assert cli("verify", folder).code == 2
     finished.file.unlink()
+    assert cli("verify", folder).code == 4  # the draft is now round 1's only file
+    (folder / "draft.yaml").unlink()
     assert "No hypothesis file" in heldout.verify_study(folder)[0].warnings[0]
     finished.results.unlink()
     assert cli("verify", folder).code == 4

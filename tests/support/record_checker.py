@@ -1,7 +1,7 @@
 """A checker of records in both formats, written from docs/record.md. It shares no code with the product.
 
 It checks everything but the verdicts, the looks and a beacon's proofs, and raises AssertionError at the first
-thing that is wrong. It does not expand sweeps, and so knows no count of seeds that is given for a whole sweep.
+thing that is wrong. It does not expand sweeps, so it knows no count of seeds for a whole sweep.
 """
 
 import hashlib

@@ -22,10 +22,6 @@ def run(file: File, jobs: Jobs = None, scheduler: Scheduler = None, cluster: Clu
 def present(result: "heldout.RoundResult") -> ExitCode:
     if result.missing:
         _name_missing(result)
-    if result.draw and result.draw.kind == "replication":
-        say(
-            f'Replication by {result.draw.by}, from "{result.draw.phrase}". The original verdict stays.'
-        )
     show(result)
     warn(result.warnings)
     say(f"Report: {result.report}")
