@@ -1,23 +1,16 @@
-"""Git repositories for tests, which heed none of the machine's settings."""
+"""Git repositories for tests."""
 
-import os
-import subprocess
-
-_WHO = {
-    f"GIT_{role}_{key}": "test@example.org" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")
-}
+from support import studies
 
 
-def git(folder, *arguments, date="2020-01-01T00:00:00Z"):
-    environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", "GIT_AUTHOR_DATE": date, **_WHO}
-    done = subprocess.run(["git", *map(str, arguments)], cwd=folder, env=environment, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.decode().strip()
+def git(folder, *arguments):
+    """Commits are dated long before any run."""
+    return studies.git(folder, *map(str, arguments), date="2020-01-01T00:00:00Z")
 
 
-def commit(folder, **options):
+def commit(folder):
     git(folder, "add", "-A")
-    git(folder, "commit", "--allow-empty", "-m", "A step", **options)
+    git(folder, "commit", "--allow-empty", "-m", "A step")
     return git(folder, "rev-parse", "HEAD")
 
 
