@@ -114,6 +114,13 @@ def test_a_glob_may_lead_out_of_the_study(pins):
     assert expand(pins.folder / "lib", [f"{pins.folder}/*.py"]) == [f"{pins.folder}/sim.py"]
 
 
+def test_a_match_is_found_again_however_its_accent_is_stored(pins):
+    (pins.folder / "cafe\u0301.py").touch()
+    taken = PinSet.take(pins.folder, ["*.py"])
+    assert "caf\u00e9.py" in taken.hashes and taken.late_matches() == []
+    taken.check()
+
+
 def test_a_name_that_exists_is_no_glob(pins):
     for name in ("run[1].py", "run1.py"):
         (pins.folder / name).touch()

@@ -60,6 +60,7 @@ def test_what_heldout_and_tools_write_is_left_out(study):
         "plan.csv": "run_id\nr0123456789abcdef\n",
     }
     write(study, files | {"config.yaml": "arms: 2\n", "trace.csv": "run_id\n1\n"})
+    write(study, {"record/round1/report/files.json": '{"out.xml": {}}', "out.xml": ""})
     frozen = take_surroundings(PinSet.take(study, ["sim.sh"]))
     assert set(frozen.files) == {"config.yaml", "paper.tex", "pkg/helper.R", "trace.csv"}
 

@@ -8,6 +8,7 @@ import time
 import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -82,17 +83,25 @@ class PinSet:
                 )
                 raise IntegrityError(f"the pinned file {name} {how} since the freeze; {AMEND_ADVICE}")
 
-    def entries(self) -> Iterator[tuple[str, Path]]:
+    def entries(self) -> list[tuple[str, Path]]:
         """The files and folders that must stay as they were, by the names that the record gives them."""
         exact = [name for name in self.named if not _is_glob(self.folder, name)]
-        return _walk(self.folder, exact + [name for name in self._matches() if stored(name) in self.hashes])
+        entries = dict.fromkeys(_walk(self.folder, exact))
+        if len(exact) < len(self.named):
+            matched = self.hashes.keys() - {name for name, _ in entries}
+            entries |= dict.fromkeys((name, self._on_disk(name)) for name in sorted(matched))
+        return list(entries)
 
     def late_matches(self) -> list[str]:
         """The files that a glob matches now, but did not at the freeze."""
-        return sorted(set(map(stored, self._matches())) - self.hashes.keys())
+        matches = expand(self.folder, [name for name in self.named if _is_glob(self.folder, name)])
+        return sorted(set(map(stored, matches)) - self.hashes.keys())
 
-    def _matches(self) -> list[str]:
-        return expand(self.folder, [name for name in self.named if _is_glob(self.folder, name)])
+    def _on_disk(self, name: str) -> Path:
+        """An accent may be one character or two, and the record has only the first form."""
+        if name.isascii() or (self.folder / name).exists():
+            return self.folder / name
+        return self.folder / {stored(each): each for each in expand(self.folder, self.named)}.get(name, name)
 
 
 class PinWatch:
@@ -133,7 +142,7 @@ class PinWatch:
 
     def _entries(self) -> list[tuple[str, Path]]:
         try:
-            return list(self.pins.entries())
+            return self.pins.entries()
         except InputError:
             return []  # the check by hash explains
 
@@ -164,26 +173,27 @@ def stored(name: str) -> str:
     return unicodedata.normalize("NFC", posixpath.normpath(name))
 
 
-def is_passed_over(path: Path) -> bool:
+def is_passed_over(path: Path | os.DirEntry[str], *, is_folder: bool) -> bool:
     """Whether a search leaves this out: what heldout or tools write, hidden folders, and environments."""
     if path.name in _IGNORED or _REPORT.fullmatch(path.name):
         return True
-    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises without permission)
-        return False
     marks = (*_ENVIRONMENT_MARKS, "ledger.jsonl") if path.name == RECORD_FOLDER else _ENVIRONMENT_MARKS
-    return (
+    return is_folder and (
         path.name.startswith(".")
         or path.name == "node_modules"
-        or any(os.path.lexists(path / mark) for mark in marks)
+        or any(os.path.lexists(Path(path, mark)) for mark in marks)
     )
 
 
-def members(folder: Path) -> list[Path]:
-    """What a search looks at in a folder. It sees nothing in one that cannot be read."""
-    try:
-        return [path for path in sorted(folder.iterdir()) if not is_passed_over(path)]
-    except (OSError, ValueError):
-        return []
+def members(folder: Path) -> list[tuple[os.DirEntry[str], bool]]:
+    """What a search looks at in a folder, and whether each is a folder. It skips what it cannot read."""
+    found = []
+    with suppress(OSError, ValueError), os.scandir(folder) as entries:
+        for entry in entries:
+            is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+            if not is_passed_over(entry, is_folder=is_folder):
+                found.append((entry, is_folder))
+    return sorted(found, key=lambda member: member[0].name)
 
 
 def _is_glob(folder: Path, name: str) -> bool:
@@ -197,15 +207,16 @@ def _glob(folder: Path, pattern: str) -> Iterator[str]:
     The standard library's glob cannot be kept out of a virtual environment, nor out of a circle of links.
     """
     parts = Path(pattern).parts
-    pending = deque([(Path(), 0)])  # a path, and how many parts of the pattern it has used up
+    pending = deque([("", 0)])  # a path, and how many parts of the pattern it has used up
     searched = set()
     while pending:
         name, used = pending.popleft()
+        if used < len(parts) and not _WILDCARD.search(parts[used]):
+            pending.append((posixpath.join(name, parts[used]), used + 1))
+            continue
         path = folder / name
         if used == len(parts) and os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on odd names)
-            yield name.as_posix()
-        elif used < len(parts) and not _WILDCARD.search(parts[used]):
-            pending.append((name / parts[used], used + 1))
+            yield name
         elif os.path.isdir(path) and (place := (path.resolve(), used)) not in searched:  # noqa: PTH112
             searched.add(place)
             part = parts[used] if used < len(parts) else "*"
@@ -213,11 +224,12 @@ def _glob(folder: Path, pattern: str) -> Iterator[str]:
                 pending.append((name, used + 1))
             after = used if part == "**" else min(used + 1, len(parts))
             pending += [
-                (name / member.name, after)
-                for member in members(path)
-                if fnmatchcase(member.name, part)
+                (posixpath.join(name, member.name), after)
+                for member, is_folder in members(path)
+                if (is_folder or after == len(parts))
+                and fnmatchcase(member.name, part)
                 and (part.startswith(".") or not member.name.startswith("."))
-                and member != folder / RECORD_FOLDER
+                and (name, member.name) != ("", RECORD_FOLDER)
             ]
 
 

@@ -6,11 +6,13 @@ whatever language, and later runs say what has changed. They refuse nothing: an 
 
 import functools
 import hashlib
+import json
 import os
 import platform
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -41,6 +43,7 @@ _MINOR_SUFFIXES = frozenset(f"{_PROSE} {_FIGURES} .log .out .err .swp".split())
 _MINOR_NAME = re.compile(r"(readme|licen[cs]e|notes?|todo|paper|draft|log)\d*(\.txt)?|\.git[a-z]+|.*~")
 _RUN_ID = re.compile(rb"\br[0-9a-f]{16}\b")
 _ROUND_KEYS = [re.compile(rb"^%s *:" % key, re.MULTILINE) for key in (b"round", b"arms", b"hypotheses")]
+_NAME, _VERSION = (re.compile(rf"^{key}: *(\S+)", re.MULTILINE) for key in ("Name", "Version"))
 _SNIFFED_BYTES = 100_000
 
 
@@ -179,10 +182,11 @@ def installed_packages() -> dict[str, str]:
     """Those of the Python that runs heldout."""
     found = {"python": platform.python_version()}
     for distribution in metadata.distributions():
-        about = distribution.metadata
-        if "Name" in about and "Version" in about:
+        # `distribution.metadata` would parse each package's whole README, at ten times the cost.
+        about = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
+        if (name := _NAME.search(about)) and (version := _VERSION.search(about)):
             # The first on the path is the one that gets imported.
-            found.setdefault(re.sub(r"[-_.]+", "-", about["Name"]).lower(), about["Version"])
+            found.setdefault(re.sub(r"[-_.]+", "-", name[1]).lower(), version[1])
     return dict(sorted(found.items()))
 
 
@@ -205,11 +209,12 @@ class _Nearby:
         self.files: dict[str, Path] = {}
         self.gaps: list[str] = []
         self._study = pins.folder.resolve()
-        pinned = [path for _, path in pins.entries() if path.is_file()]
+        pinned = [path for name, path in pins.entries() if name in pins.hashes]
         folders = {(path.resolve() if path.is_symlink() else path).parent for path in pinned}
+        exports = _exported_reports(self._study)
         for path in self._candidates([self._study, *sorted({folder.resolve() for folder in folders})]):
             name = _printable(stored(os.path.relpath(path, self._study)))
-            if name in self.files or name in pins.hashes or _is_heldouts(path):
+            if name in self.files or name in pins.hashes or name in exports or _is_heldouts(path):
                 continue
             if len(self.files) == MAX_FILES:
                 self.gaps.append(
@@ -234,7 +239,9 @@ class _Nearby:
         @functools.cache
         def is_searched(path: Path) -> bool:
             reached = self._study.is_relative_to(path)
-            return reached or (not is_passed_over(path) and is_searched(path.parent))
+            return reached or (
+                not is_passed_over(path, is_folder=not _is_file(path)) and is_searched(path.parent)
+            )
 
         yield from (path for path in tracked if is_searched(path) and _is_file(path))
 
@@ -249,11 +256,20 @@ def _files_under(root: Path, searched: set[Path]) -> Iterator[Path]:
         searched.add(real)
         # A pinned file that lies in the home folder does not make all of its subfolders the study's.
         descend = not Path(os.path.expanduser("~")).is_relative_to(real)  # noqa: PTH111 (never raises)
-        for path in members(folder):
-            if _is_file(path) or path.is_symlink():
-                yield path
-            if descend and os.path.isdir(path):  # noqa: PTH112
-                pending.append(path)
+        for member, is_folder in members(folder):
+            if member.is_symlink() or member.is_file():
+                yield folder / member.name
+            if is_folder and descend:
+                pending.append(folder / member.name)
+
+
+def _exported_reports(study: Path) -> set[str]:
+    """What `report --output` wrote, and heldout keeps current."""
+    names: set[str] = set()
+    for listed in (study / RECORD_FOLDER).glob("round*/report/files.json"):
+        with suppress(OSError, ValueError, TypeError):
+            names.update(json.loads(listed.read_bytes()))
+    return names
 
 
 def _is_heldouts(path: Path) -> bool:
