@@ -1,112 +1,213 @@
-"""Error rates of the verdict rules and coverage of the pilot's range, by seeded simulation.
+"""Wrong passes and power of every method, fixed and with looks, by seeded simulation.
 
-    python benchmarks/calibration.py [--studies 10000]
+    python benchmarks/calibration.py [--studies 4000] [TABLE ...]
 
-Prints the tables of docs/statistics.md.
+Prints the tables of docs/statistics.md. Each study is judged by the code that judges a round.
 """
 
 import argparse
 import math
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from calibration_claims import CLAIMS, NOISES, SPREAD, Arms, Claim, Generator, counts, geometric, ratios
 
-from heldout_prereg.spec.schema import Criterion
-from heldout_validation.judging.methods import method_for
+from heldout_validation.judging.looks import Design
 from heldout_validation.judging.planning import PowerModel
 from heldout_validation.judging.rule import Rule
 from heldout_validation.judging.sample import Sample
-from heldout_validation.statistics.differences import Floats
+from heldout_validation.judging.versions import KNOWN_RULES
 from heldout_validation.statistics.power import fewest_seeds, t_power
 
-Noise = Callable[[np.random.Generator, int], Floats]
-
-SEED_COUNTS = (3, 5, 20, 100)
-TESTS = ("t", "wilcoxon", "point")
-SPREAD = 0.04
-# The true change in percent that sits exactly on each criterion's margin of 2%.
-ON_THE_MARGIN = {"improves_by": -2, "no_worse_than": 2, "within": 2}
-# Each has mean 0. The first three have standard deviation 1.
-NOISES: dict[str, Noise] = {
-    "normal": lambda generator, n: generator.standard_normal(n),
-    "heavy tails": lambda generator, n: generator.standard_t(3, n) / math.sqrt(3),
-    "skewed": lambda generator, n: generator.standard_exponential(n) - 1,
-    "rare blow-ups": lambda generator, n: (
-        generator.standard_normal(n) + 25 * (generator.random(n) < 0.02) - 0.5
-    ),
-}
+LOOKS, MOST = (10, 20, 40), 80
+Table = Iterator[list[object]]
+"""The header, and then the rows."""
 
 
-def rule_for(kind: str, test: str) -> Rule:
-    criterion = Criterion.model_validate({kind: "2%", "test": test})
-    return Rule(criterion, higher_is_better=False, alpha=0.05, deterministic=False)
+class Rates(NamedTuple):
+    passed: float
+    unwarned: float
+    """Passed, and without a warning."""
+    seeds: float
+    """Per scenario, on average."""
 
 
-def draw(generator: np.random.Generator, rule: Rule, percent: float, noise: str, n: int) -> Sample:
-    baseline = 100 * np.exp(generator.normal(0, 0.05, n))
-    candidate = baseline * (1 + percent / 100) * np.exp(SPREAD * NOISES[noise](generator, n))
-    return Sample.of(rule, baseline, candidate)
+def study(design: Design, scenarios: list[Arms]) -> tuple[bool, bool, int]:
+    """Whether it passes, whether it does so without a warning, and the seeds that it takes."""
+    for look, seeds in enumerate(design.seeds):
+        parts = [
+            Sample.of(design.rule, old[:n], new[:n]) for (old, new), n in zip(scenarios, seeds, strict=True)
+        ]
+        sample = Sample.joining(parts) if design.rule.across else parts[0]
+        method = design.method(look, sample)
+        # Most looks cannot pass, as their p shows at a fraction of an interval's cost. That they could refute
+        # is left out, which can only add passes and seeds.
+        if method.has_p and any(
+            method.p_value(sample, *side) > method.rule.alpha for side in method.scale.sides
+        ):
+            continue
+        if method.assess(sample).failure is None:
+            return True, not (method.has_p and any(method.doubts(sample))), sample.seeds
+    return False, False, sample.seeds
 
 
-def pass_rate(kind: str, test: str, noise: str, n: int, studies: int) -> str:
-    rule, generator = rule_for(kind, test), np.random.default_rng(n)
-    if n < method_for(rule).fewest_pairs:
-        return "refused"
-    samples = (draw(generator, rule, ON_THE_MARGIN[kind], noise, n) for _ in range(studies))
-    return f"{np.mean([method_for(rule).assess(sample).failure is None for sample in samples]):.1%}"
+def simulate(design: Design, draw: Callable[[Generator, int], Arms], studies: int, name: str) -> Rates:
+    generator, totals = np.random.default_rng(zlib.crc32(name.encode())), design.seeds[-1]
+    outcomes = [study(design, [draw(generator, n) for n in totals]) for _ in range(studies)]
+    return Rates(*np.mean(outcomes, axis=0))
 
 
-def pilot_row(scenarios: int, design_seeds: int, pilots: int) -> list[object]:
-    """Pilots of a true change of -4.25% against `improves_by: 2%`, for which one scenario needs 20 seeds."""
-    rule, generator, percent = rule_for("improves_by", "t"), np.random.default_rng(design_seeds), -4.25
-    models = [
-        PowerModel([draw(generator, rule, percent, "normal", design_seeds) for _ in range(scenarios)], 0)
-        for _ in range(pilots)
+def rates(claim: Claim, noise: str, n: int, studies: int, *, on_margin: bool, spending: str = "") -> Rates:
+    """With looks if `spending` is given."""
+    design = Design.of(claim.rule, [n] * claim.scenarios, LOOKS if spending else (), spending)
+    name = f"{claim.label} {noise} {n} {on_margin}"
+    return simulate(design, lambda generator, n: claim.draw(generator, noise, n, on_margin), studies, name)
+
+
+def wrong_passes(studies: int) -> Table:
+    yield ["wrong passes at 5, 20 and 80 seeds", *NOISES]
+    for claim in CLAIMS:
+
+        def cell(noise: str, n: int, claim: Claim = claim) -> str:
+            if not Design.of(claim.rule, [n], (), "").method(0).could_pass(n):
+                return "–"
+            return f"{100 * rates(claim, noise, n, studies, on_margin=True).passed:.1f}"
+
+        yield [claim.label, *(" / ".join(cell(noise, n) for n in (5, 20, MOST)) for noise in NOISES)]
+
+
+def power(studies: int) -> Table:
+    yield ["power at 20 and 80 seeds", *NOISES]
+    for claim in CLAIMS:
+        found = [
+            [rates(claim, noise, n, studies // 4, on_margin=False) for n in (20, MOST)] for noise in NOISES
+        ]
+        yield [claim.label, *(" / ".join(f"{100 * each.passed:.0f}" for each in cell) for cell in found)]
+
+
+def looks(studies: int) -> Table:
+    yield ["wrong passes with looks", *NOISES, "normal, `obrien-fleming`"]
+    designs = [*((noise, "pocock") for noise in NOISES), ("normal", "obrien-fleming")]
+    for claim in _with_looks():
+        found = [rates(claim, noise, MOST, studies, on_margin=True, spending=how) for noise, how in designs]
+        yield [claim.label, *(f"{100 * each.passed:.1f}" for each in found)]
+
+
+def savings(studies: int) -> Table:
+    yield ["power, and mean seeds", "no looks", "`pocock`", "`obrien-fleming`"]
+    example = Claim("`t`, −5% against `improves_by: 2%`", {"improves_by": "2%"}, geometric(-2, -5))
+    for claim in (example, *_with_looks()):
+        designs = ("", "pocock", "obrien-fleming")
+        found = [rates(claim, "normal", MOST, studies // 4, on_margin=False, spending=how) for how in designs]
+        yield [claim.label, *(f"{each.passed:.0%}, {each.seeds:.0f}" for each in found)]
+
+
+def rules(studies: int) -> Table:
+    """What rules 2 changed. Every pass here is wrong."""
+    yield ["on the margin", "seeds", "rules 1", "rules 2", "rules 2, and no warning"]
+
+    def events(generator: Generator, n: int) -> Arms:
+        luck = generator.random(n)
+        return (luck < 0.2).astype(float), (luck < 0.22).astype(float)
+
+    def counted(chance: float) -> Callable[[Generator, int], Arms]:
+        return lambda generator, n: counts(generator, n, chance)
+
+    def noisy(noise: str) -> Callable[[Generator, int], Arms]:
+        return lambda generator, n: geometric(2, 0)(generator, noise, n, True)
+
+    cases = [
+        ("rates of 20% and 22%", {"absolute": 0.02}, events, 40),
+        *(
+            (f"one more in {c:.0%} of pairs", {"absolute": c}, counted(c), n)
+            for c in (0.02, 0.1)
+            for n in (20, 80)
+        ),
+        *((noise, "2%", noisy(noise), 20) for noise in ("normal", "skewed", "blow-ups")),
     ]
-    standardised_margins = np.full((1, scenarios), (math.log(0.98) - math.log1p(percent / 100)) / SPREAD)
-    needed = fewest_seeds(lambda n: t_power(standardised_margins, np.array(n), 0.05).prod(), 2) or math.inf
-    ranges = [model.seed_range() for model in models]
-    low, likely, high = np.array([[n or math.inf for n in (r.low, r.likely, r.high)] for r in ranges]).T
-    first, last = np.quantile(likely, [0.1, 0.9], method="nearest")
-    single = f"{first:,.0f} to {last:,.0f}".replace("inf", "no count")
-    shares = ((low <= needed) & (needed <= high), needed > high, np.isinf(high))
-    return [scenarios, design_seeds, needed, single, *(f"{share.mean():.0%}" for share in shares)]
+    for label, margin, draw, n in cases:
+        rule = Claim(label, {"no_worse_than": margin}, geometric(0, 0)).rule
+        old, new = (
+            simulate(Design.of(replace(rule, rules=KNOWN_RULES[version]), [n], (), ""), draw, studies, label)
+            for version in (1, 2)
+        )
+        yield [label, n, *(f"{share:.1%}" for share in (old.passed, new.passed, new.unwarned))]
 
 
-def print_header(*cells: object) -> None:
-    print()
-    print_row(*cells)
-    print_row(*["---"] * len(cells))
+def bounded(studies: int) -> Table:
+    yield ["`{improves_by: 2%, test: bounded, cap: 100%}` on 20 seeds", "passes"]
+    rule = Claim("", {"improves_by": "2%", "test": "bounded", "cap": "100%"}, geometric(0, 0)).rule
+
+    def clear(generator: Generator, n: int) -> Arms:
+        return ratios(generator, generator.normal(math.log(0.78), 0.08, n))
+
+    def hostile(generator: Generator, n: int) -> Arms:
+        usual = (math.log(0.98) - 0.3 * math.log(2)) / 0.7
+        return ratios(generator, np.where(generator.random(n) < 0.3, math.log(2), usual))
+
+    for label, draw in (("−22%, with a spread of 8%", clear), ("−2%, with 30% of pairs at the cap", hostile)):
+        yield [label, f"{simulate(Design.of(rule, [20], (), ''), draw, studies, label).passed:.1%}"]
 
 
-def print_row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+def pilots(studies: int) -> Table:
+    """Of a true change of -4.25% against `improves_by: 2%`, for which one scenario needs 20 seeds."""
+    yield [
+        "scenarios",
+        "design seeds",
+        "true need",
+        "single figure",
+        "in range",
+        "above range",
+        "no upper end",
+    ]
+    claim = Claim("", {"improves_by": "2%"}, geometric(-2, -4.25))
+    for scenarios in (1, 5):
+        margins = np.full((1, scenarios), (math.log(0.98) - math.log(0.9575)) / SPREAD)
+        needed = fewest_seeds(lambda n, margins=margins: t_power(margins, np.array(n), 0.05).prod(), 2)
+        for seeds in (3, 10, 30):
+            generator = np.random.default_rng(seeds)
+            ranges = [_pilot(claim, claim.rule, generator, scenarios, seeds) for _ in range(studies // 8)]
+            low, likely, high = np.array(ranges).T
+            first, last = np.quantile(likely, [0.1, 0.9], method="nearest")
+            single = f"{first:,.0f} to {last:,.0f}".replace("inf", "no count")
+            shares = ((low <= needed) & (needed <= high), needed > high, np.isinf(high))
+            yield [scenarios, seeds, needed, single, *(f"{share.mean():.0%}" for share in shares)]
+
+
+def _pilot(claim: Claim, rule: Rule, generator: Generator, scenarios: int, seeds: int) -> list[float]:
+    samples = [Sample.of(rule, *claim.draw(generator, "normal", seeds, False)) for _ in range(scenarios)]
+    found = PowerModel(samples).seed_range()
+    return [count or math.inf for count in (found.low, found.likely, found.high)]
+
+
+@cache
+def _with_looks() -> list[Claim]:
+    return [claim for claim in CLAIMS if len(Design.of(claim.rule, [MOST], LOOKS, "").seeds) > 1]
+
+
+TABLES = {table.__name__: table for table in (wrong_passes, power, rules, bounded, looks, savings, pilots)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Print the calibration tables.")
-    parser.add_argument("--studies", type=int, default=10_000, help="simulated studies per rate")
-    parser.add_argument("--pilots", type=int, default=1000, help="simulated pilots per row")
-    arguments = parser.parse_args()
-    counts = [f"{n} seeds" for n in SEED_COUNTS]
-
-    def rates(kind: str, test: str, noise: str) -> list[str]:
-        return [pass_rate(kind, test, noise, n, arguments.studies) for n in SEED_COUNTS]
-
-    print_header("criterion", "test", *counts)
-    for kind in ON_THE_MARGIN:
-        for test in TESTS:
-            print_row(f"`{kind}`", f"`{test}`", *rates(kind, test, "normal"))
-    print_header("noise", "test", *counts)
-    for noise in list(NOISES)[1:]:
-        for test in TESTS:
-            print_row(noise, f"`{test}`", *rates("no_worse_than", test, noise))
-    print_header(
-        "scenarios", "design seeds", "true need", "single figure", "in range", "above range", "no upper end"
+    parser.add_argument(
+        "tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(TABLES)}; default: all"
     )
-    for scenarios in (1, 5):
-        for design_seeds in (3, 10, 30):
-            print_row(*pilot_row(scenarios, design_seeds, arguments.pilots))
+    parser.add_argument(
+        "--studies", type=int, default=4000, help="simulated studies per rate of wrong passes"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tables) - set(TABLES):
+        parser.error(f"there is no table {min(unknown)!r}")
+    for name in arguments.tables or TABLES:
+        print()
+        for place, cells in enumerate(TABLES[name](arguments.studies)):
+            for row in [cells, ["---"] * len(cells)] if place == 0 else [cells]:
+                print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 
 if __name__ == "__main__":

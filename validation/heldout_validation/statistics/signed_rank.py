@@ -5,9 +5,9 @@ A Walsh average is the mean of two differences, or of one with itself; n differe
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from heldout_validation.statistics.differences import Floats
 
@@ -26,11 +26,12 @@ def p_below(shifted: Floats, noise: Floats) -> float:
     ranks = _ranks(np.abs(shifted[kept]), noise[kept])
     signs = np.sign(shifted[kept])
     if len(ranks) > EXACT_PAIRS:
-        from scipy.stats import wilcoxon
+        from scipy.special import ndtr
 
-        return float(wilcoxon(signs * ranks, alternative="less", correction=True).pvalue)
+        # Each rank is in the sum with chance one half. The last half is the continuity correction.
+        return float(ndtr((ranks[signs > 0].sum() - ranks.sum() / 2 + 0.5) / math.sqrt(ranks @ ranks / 4)))
     doubled = (2 * ranks).astype(np.int64)  # tied ranks can be halves
-    return float(_rank_sum_cdf(doubled)[doubled[signs > 0].sum()])
+    return float(_rank_sum_cdf(tuple(sorted(doubled.tolist())))[doubled[signs > 0].sum()])
 
 
 def estimate(differences: Floats) -> float:
@@ -51,7 +52,7 @@ def interval(differences: Floats, alpha: float) -> tuple[float, float] | None:
     total = _walsh_count(n)
     # The largest rank sum that the one-sided test rejects is also the number of averages to cut off each end.
     if n <= EXACT_PAIRS:
-        cut = int(np.count_nonzero(_rank_sum_cdf(np.arange(1, n + 1)) <= alpha)) - 1
+        cut = int(np.count_nonzero(_rank_sum_cdf(tuple(range(1, n + 1))) <= alpha)) - 1
     else:
         cut = math.floor(total / 2 + float(ndtri(alpha)) * math.sqrt(total * (2 * n + 1) / 12) - 0.5)
     return _walsh_averages(differences, cut, total - 1 - cut) if cut >= 0 else None
@@ -59,20 +60,20 @@ def interval(differences: Floats, alpha: float) -> tuple[float, float] | None:
 
 def _ranks(sizes: Floats, noise: Floats) -> Floats:
     """Average ranks, with sizes that only rounding parts counted as tied."""
-    from scipy.stats import rankdata
-
     order = np.argsort(sizes)
     steps = np.diff(sizes[order]) > np.maximum(noise[order][1:], noise[order][:-1])
     groups = np.zeros(len(sizes), dtype=np.int64)
     groups[order[1:]] = np.cumsum(steps)
-    return np.asarray(rankdata(groups), dtype=np.float64)
+    members = np.bincount(groups)
+    return np.asarray((np.cumsum(members) - (members - 1) / 2)[groups])
 
 
-def _rank_sum_cdf(ranks: NDArray[np.int64]) -> Floats:
+@lru_cache(maxsize=256)
+def _rank_sum_cdf(ranks: tuple[int, ...]) -> Floats:
     """P(sum <= s) for s = 0, 1, ..., when a fair coin puts each rank into the sum."""
-    ways = np.zeros(ranks.sum() + 1)
+    ways = np.zeros(sum(ranks) + 1)
     ways[0] = 1
-    for rank in ranks.tolist():
+    for rank in ranks:
         ways[rank:] = ways[rank:] + ways[:-rank]
     return np.cumsum(ways / ways.sum())
 
