@@ -8,7 +8,7 @@ from pathlib import Path
 
 from heldout._api.check import load
 from heldout._api.pilot import latest_pilot
-from heldout._api.report import replace_file
+from heldout._api.report_files import replace_file
 from heldout._api.rounds import OnProgress, StrPath, runner_for, take_pins
 from heldout._api.verify import difference
 from heldout_prereg.errors import InputError
@@ -20,7 +20,7 @@ from heldout_prereg.study import Study
 from heldout_reports.formats.explain import trace_files
 from heldout_reports.numbers import apart
 from heldout_reports.sections.explain import flow_sentences
-from heldout_reports.sections.sentences import with_unit
+from heldout_reports.sections.metrics import unit_of, with_unit
 from heldout_validation.execution import execute
 from heldout_validation.explain import Subject, flow_figures
 from heldout_validation.runners import Runner, make_runner
@@ -205,7 +205,7 @@ def _told(
     for arm, result in results.items():
         gave = f"no {metric}"
         if arm in figures:
-            gave = f"{metric} = {with_unit(figures[arm], source.round, subject.hypothesis)}"
+            gave = f"{metric} = {with_unit(figures[arm], unit_of(source.round, metric))}"
         cause = (result.error or "").partition("\n")[0]  # the output shows the rest
         outcomes.append(f"{arm} gave {gave}{f' ({cause})' if cause else ''}")
         if pair.recorded and (

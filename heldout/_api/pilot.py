@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from heldout._api.check import load
+from heldout._api.report import refresh_reports
 from heldout._api.rounds import OnProgress, StrPath, take_pins
 from heldout_prereg.canonical import canonical, digest_of
 from heldout_prereg.errors import InputError
@@ -69,8 +70,11 @@ def pilot(
                 "the pilot lost its workers before it ended, so it was not recorded; run it again"
             )
         study.add_pilot(round, _code_digest(round, runner, pins), runs, log.results)
-    written = trial.warnings(runner.files_now(), tidy=False)
-    return replace(assess_pilot(round, runs, log.results), cautions=tuple(written))
+        cautions = trial.warnings(runner.files_now(), tidy=False)
+        for frozen in study.frozen_rounds():
+            if frozen.registration.number == round.round:  # its reports count the pilots
+                cautions += refresh_reports(frozen)
+    return replace(assess_pilot(round, runs, log.results), cautions=tuple(cautions))
 
 
 def latest_pilot(

@@ -256,7 +256,7 @@ class PilotAssessment:
     looks: LookPlan | None = None
     """The file's looks, or else proposed ones. None if they would save nothing, or the pilot cannot tell."""
     cautions: tuple[str, ...] = ()
-    """What the runs did that would spoil a frozen round, such as writing to a pinned file."""
+    """What else went wrong, such as runs that wrote to a file which a freeze would pin."""
 
     @property
     def warnings(self) -> list[str]:
