@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import optimize, stats
@@ -125,7 +126,7 @@ def events(generator: Generator, noise: str, n: int, on_margin: bool) -> Arms:
     return np.zeros(n), (generator.random(n) < (0.2 if on_margin else 0.02)).astype(float)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Claim:
     label: str
     criterion: Mapping[str, object]
@@ -133,7 +134,7 @@ class Claim:
     scenarios: int = 1
     """More than one are averaged."""
 
-    @property
+    @cached_property
     def rule(self) -> Rule:
         criterion = Criterion.model_validate(self.criterion)
         return Rule(criterion, False, alpha=0.05, deterministic=False, across=self.scenarios > 1)

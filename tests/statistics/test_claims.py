@@ -93,6 +93,12 @@ def test_sparse_counts_widen_the_interval(ties, widened):
     assert (found.verdict, found.p_value) == ("PASS", pytest.approx(0.05))  # p agrees, as Holm needs
 
 
+def test_the_seeds_needed_allow_for_the_widening():
+    old = np.arange(20.0) + 5
+    needed = lower(old, old, within={"absolute": 0.05}).seeds_needed
+    assert needed == pytest.approx(math.log(0.05) / math.log(0.95), abs=2)
+
+
 def test_one_unit_is_a_relative_change_under_a_relative_margin():
     old = [10] * 20
     found = compare(old, old, {"within": "2%"}, better="lower", deterministic=True)

@@ -97,7 +97,8 @@ def test_own_baseline_reference_arms_and_worst_pair():
         ArmSummary("other", 15, 10, pytest.approx(75**0.5)),
         ArmSummary("new", 7, 6, pytest.approx(7**0.5)),
     )
-    assert scenario.references == (ArmSummary("old", 4, 2, pytest.approx(19**0.5)), ArmSummary("broken", None, None))
+    old = ArmSummary("old", 4, 2, pytest.approx(19**0.5))
+    assert scenario.references == (old, ArmSummary("broken", None, None))
 
 
 def test_pairs_join_by_seed_whatever_the_order_of_runs():

@@ -1,6 +1,5 @@
 """Looks for a round, with the power and the cost that a pilot lets one expect."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 from heldout_prereg.spec.checks import FIRST_LOOK, MAX_RUNS
@@ -12,6 +11,8 @@ from heldout_validation.judging.planning import passed_by_look
 from heldout_validation.judging.sample import Sample
 from heldout_validation.judging.versions import RULES_VERSION
 
+_MOST_LOOKS = 6  # that are proposed, since each costs some power
+
 
 def look_plan(
     round: Round, assessed: Sequence[PilotHypothesis], samples: Mapping[str, list[Sample]]
@@ -22,7 +23,7 @@ def look_plan(
         tested = [each for each in assessed if method_for(samples[each.id][0].rule).has_p]
         if not tested:
             return None
-        heldout, looks = _doubling_looks(max(map(_enough_seeds, tested)))
+        heldout, looks = _doubling_looks(tested)
         seeds = round.seeds.model_copy(update={"heldout": heldout, "looks": looks, "per_scenario": {}})
         lead = f"Looks stop a scenario once its claims are settled. With `heldout: {heldout}` and "
         lead += f"`looks: {list(looks)}` under `seeds`"
@@ -45,11 +46,14 @@ def _enough_seeds(hypothesis: PilotHypothesis) -> int:
     return max(2 * seeds.likely, min(seeds.high or 4 * seeds.likely, 4 * seeds.likely))
 
 
-def _doubling_looks(enough: int) -> tuple[int, tuple[int, ...]]:
-    """At least that many seeds, and two or three round looks that each double the seeds."""
-    first = FIRST_LOOK * math.ceil(enough / (8 * FIRST_LOOK))
-    looks = (first, 2 * first) if enough <= 4 * first else (first, 2 * first, 4 * first)
-    return 2 * looks[-1], looks
+def _doubling_looks(tested: Sequence[PilotHypothesis]) -> tuple[int, tuple[int, ...]]:
+    """Enough seeds for the hardest hypothesis, and looks that start early enough for the easiest."""
+    counts, enough = [FIRST_LOOK * 2**step for step in range(3)], max(map(_enough_seeds, tested))
+    while counts[-1] < enough:
+        counts.append(2 * counts[-1])
+    easiest = min((each.seeds and each.seeds.likely) or enough for each in tested)
+    early = [count for count in counts[:-3] if 4 * count > easiest]
+    return counts[-1], (*early, *counts[-3:-1])[-_MOST_LOOKS:]
 
 
 def _forecast(round: Round, samples: Mapping[str, list[Sample]], lead: str) -> LookPlan:

@@ -11,7 +11,7 @@ import numpy as np
 from heldout_validation.judging.methods.base import Failure, Interval, Method, MethodWords, PowerCurve
 from heldout_validation.judging.sample import Sample
 from heldout_validation.judging.scale import Scale
-from heldout_validation.statistics.differences import ROUNDING, all_equal, standard_deviation
+from heldout_validation.statistics.differences import ROUNDING, Floats, all_equal, standard_deviation
 from heldout_validation.statistics.student import Mean, ratio_interval
 
 
@@ -53,6 +53,26 @@ class Student(Method):
         mean, against = self.tested(sample, bound)
         return mean.p_value(side, against)
 
+    def power_curve(self, samples: Sequence[Sample], quantile: float | None = None) -> PowerCurve:
+        """A widening by w leaves sqrt(d² - w²) of a distance d to the bound, which costs that share of n."""
+        by_pairs, scenarios = super().power_curve(samples, quantile), len(samples[0].parts) or 1
+        units = np.array([self._unit_per_distance(sample) for sample in samples])
+
+        def curve(n: Floats) -> Floats:
+            left = 1 - (units * np.expm1(math.log(self.rule.alpha) / n)).clip(-1, 0) ** 2
+            return by_pairs(n * left * scenarios) * (n >= 2 if self.has_p else 1)
+
+        return curve
+
+    def _unit_per_distance(self, sample: Sample) -> float:
+        """The change that one unit makes in sparse counts, over the distance to the nearest bound; else 0."""
+        shares = [0.0]
+        for side, bound in self.scale.sides:
+            mean, against = self.tested(sample, bound)
+            if (distance := side * (against - mean.value)) > 0:
+                shares.append(math.hypot(*(unit for unit, _ in mean.sparse)) / distance)
+        return max(shares)
+
     def remark(self, sample: Sample) -> str | None:
         if self.has_p and any(part.sparse for part in sample.parts or (sample,)):
             return (
@@ -90,10 +110,6 @@ class Welch(Student):
 
     def spread(self, sample: Sample) -> float:
         return math.hypot(*(part.spread for part in sample.parts)) / math.sqrt(len(sample.parts))
-
-    def power_curve(self, samples: Sequence[Sample], quantile: float | None = None) -> PowerCurve:
-        by_pairs = super().power_curve(samples, quantile)
-        return lambda n: by_pairs(n * len(samples[0].parts)) * (n >= 2)
 
 
 class Fieller(Student):
