@@ -61,6 +61,11 @@ FURTHER = {
     "all-to-all-serial": traffic("all-to-all", 16, "200 KB"),
     "all-to-all-at-once": traffic("all-to-all", 16, "200 KB", parallel=15),
     "all-to-all-tiny": traffic("all-to-all", 54, "1500 B", parallel=53),
+    "poisson-54": traffic("poisson", 54, "100 KB", load=0.5, duration_us=200),
+    "poisson-16-receiver": traffic("poisson", 16, "300 KB", load=0.6, duration_us=500)
+    | {"control": "receiver"},
+    "incast-20-both": traffic("incast", 54, "500 KB", senders=20) | {"control": "both"},
+    "permutation-54-dctcp": traffic("permutation", 54, "2 MB") | {"controller": "dctcp", "ack_bytes": 8300},
     "ring-allreduce-200g": traffic("ring-allreduce", 54, "100 KB", ranks=12) | {"link_gbps": 200},
 }
 
@@ -127,14 +132,16 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("htsim", type=Path, nargs="?", help="an unmodified htsim_uec binary")
-    htsim = parser.parse_args().htsim
+    parser.add_argument("--only", default="", metavar="TEXT", help="just the cases whose name holds this")
+    options = parser.parse_args()
+    htsim = options.htsim
     print(f"| case | seeds | {' | '.join(TOLERANCE)} |\n" + "| --- " * (2 + len(TOLERANCE)) + "|")
     if htsim is None:
-        return [reference_case(case) for case in CASES.values()].count(False) > 0
+        return [reference_case(case) for name, case in CASES.items() if options.only in name].count(False) > 0
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(htsim, Path(folder, "htsim_uec"))
         Path(folder, "bundled.topo").write_text(BUNDLED_TREE)
-        return [further_case(name, Path(folder)) for name in FURTHER].count(False) > 0
+        return [further_case(name, Path(folder)) for name in FURTHER if options.only in name].count(False) > 0
 
 
 if __name__ == "__main__":

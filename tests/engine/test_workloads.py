@@ -77,6 +77,7 @@ def test_impossible_poisson_traffic_is_refused(options, message):
         "\ufeff" + SIZES.replace("\n", "\r\n"),
         "# web search\nsize\tcdf\n\n" + SIZES.replace(" ", "\t"),
         '"size","cdf"\n"1000","0.2"\n5000,.5\n105000,1.0\n,\n',
+        "1000;0,2\n5000;0,500\n105000;1",
         "1e3;20\n5e+03;50\n105000;100",
         "1000 20%\n5000 50%\n105000 100%",
     ],
@@ -92,8 +93,8 @@ def test_sizes_as_people_save_them(tmp_path, text):
     ("text", "message"),
     [
         ("", "s:1: the file holds no line"),
-        ("1000 0,2\n5000 1", "s:1: .* found 3 values"),
-        ("6 1 0.15\n13 1 1", "s:1: .* found 3 values"),
+        ("1,000 0.2\n5,000 1", "s:1: .* thousands.* found 3"),
+        ("6 1 0.15\n13 1 1", "s:1: .* found 3: 6 1 0.15"),
         ("1000 0.2\n5000 0.5", "s:2: the last share must be 1 or 100"),
         ("1000 0.6\n5000 0.4\n9000 1", "s:2: .* cumulative"),
         ("0.2 1000\n1 5000", "s:1: the share, in the second column"),

@@ -10,6 +10,7 @@ from heldout_engine.htsim_files.tokens import Line, read_lines
 from heldout_engine.model.poisson import SizeDistribution
 
 MAX_POINTS = 100_000
+_DECIMAL_COMMA = re.compile(r"( [0-9]+),([0-9]+ *)$")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
@@ -22,8 +23,8 @@ def read_sizes(path: Path, name: str) -> SizeDistribution:
             continue
         if len(cells) != 2:
             raise line.error(
-                f"expected a size in bytes and a cumulative share, as in '10000 0.15', but found "
-                f"{len(cells)} values; a number has a decimal point and no marks between thousands"
+                "expected two values, a size in bytes (with no marks between thousands) and a cumulative "
+                f"share, as in '10000 0.15', but found {len(cells)}: {' '.join(cells)[:60]}"
             )
         if len(points) == MAX_POINTS:
             raise line.error(f"the file holds more than the limit of {MAX_POINTS:,} points")
@@ -45,4 +46,6 @@ def read_sizes(path: Path, name: str) -> SizeDistribution:
 
 def _cells(line: Line) -> list[str]:
     """Spaces, a comma or a semicolon separate the columns. A spreadsheet may add quotes or a %."""
-    return " ".join(line.words).translate(str.maketrans(',;"%', "    ")).split()
+    text = " ".join(line.words).translate(str.maketrans(';"%', "   "))
+    # No share reaches a thousand, so where something else separates the columns, its comma is a decimal one.
+    return _DECIMAL_COMMA.sub(r"\1.\2", text).replace(",", " ").split()

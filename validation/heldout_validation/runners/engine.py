@@ -7,13 +7,12 @@ that can share steps go together, in batches as large as memory allows, unless w
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
-from heldout_engine import METRICS, FlowTrace, Scenario, trace
+from heldout_engine import FlowTrace, Scenario, trace
 from heldout_engine.state.batch import sharing_key
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.source import Source
@@ -140,16 +139,3 @@ class EngineRunner(ScenarioRunner):
             parts[int((before + work / 2) / share)].append(run)
             before += work
         return list(parts.values())
-
-
-def checked_scenario(source: Source, cell: Cell, parameters: Mapping[str, Any]) -> Scenario:
-    return Scenario.from_parameters(parameters, source.folder)
-
-
-def flow_result(run: Run, figures: Mapping[str, Any], finished: int, flows: int) -> Result:
-    metrics = {name: figures[name] for name in METRICS}
-    if finished < flows:
-        return Result(
-            run.run_id, "unfinished", metrics, f"{flows - finished} of {flows} flows did not finish"
-        )
-    return Result(run.run_id, "ok", metrics)
