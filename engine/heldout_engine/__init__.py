@@ -1,4 +1,8 @@
-"""A packet-level Ultra Ethernet simulator in NumPy, which runs many seeds as one batch."""
+"""A packet-level Ultra Ethernet simulator in NumPy, which runs many seeds as one batch.
+
+`Scenario.from_parameters` checks a run's parameters, and `simulate` runs it on some seeds. Start reading at
+`simulation.py`.
+"""
 
 from heldout_engine.balancers import Balancer, NextPackets, PathAcks, PathTimeouts
 from heldout_engine.base.errors import EngineError

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from heldout_engine import METRICS, MODEL_VERSION, Scenario, simulate
@@ -40,7 +42,7 @@ def test_a_matrix_and_a_controller_are_pinned_and_used(tmp_path):
     }
     defaults = {"traffic": {"matrix": "./one.cm"}, "controller": "cc.py:Mine"}
     source = engine_study(tmp_path, files, defaults=defaults, scenarios={"only": {}})
-    runner = make_runner(source)
+    runner = pickle.loads(pickle.dumps(make_runner(source)))  # as it is sent to a cluster
     assert (runner.files, runner.model_version) == (("cc.py", "one.cm"), MODEL_VERSION)
     # uet-htsim's time for this flow.
     assert first_run(source).result.metrics["max_fct"] == pytest.approx(176.2, rel=0.02)
@@ -77,6 +79,13 @@ def test_arms_and_scenarios_share_a_batch_that_is_split_between_controllers(tmp_
     runs = [Run(f"{name}{arm}{seed}", name, arm, seed) for seed in range(3) for name in "ab" for arm in arms]
     assert [len(group.runs) for group in runner.groups(runs, 1)] == [12]
     assert [{run.arm for run in group.runs} for group in runner.groups(runs, 2)] == [{"old"}, {"new"}]
+
+
+def test_short_runs_do_not_wait_in_the_batch_of_long_ones(tmp_path):
+    scenarios = {"short": permutation("10 KB"), "long": permutation("1 MB")}
+    runs = [Run(f"{name}{arm}", name, arm, 1) for name in scenarios for arm in ARMS]
+    groups = make_runner(engine_study(tmp_path, scenarios=scenarios)).groups(runs, 1)
+    assert [[run.scenario for run in group.runs] for group in groups] == [["long"] * 2, ["short"] * 2]
 
 
 def test_no_batch_exceeds_the_memory_budget(tmp_path):

@@ -15,10 +15,27 @@ WINDOW_BDPS = 1.5
 
 @dataclass(frozen=True)
 class Network:
-    """What every sender knows in advance. Sizes are bytes, headers included."""
+    """What every sender knows in advance: a controller's or balancer's `self.network`.
+
+    Sizes are bytes, headers included.
+
+    Attributes:
+        link_gbps: The rate at which a host sends; `bytes_per_us` is the same in other units.
+        rtt_us: The round trip of a packet and its ACK on the longest path, with empty queues. `bdp` is that
+            times the rate.
+        target_delay_us: The queueing delay that the controller aims for.
+        timeout_us: How long a sender waits before it takes a packet for lost.
+        queue: What a switch port can hold.
+        ecn_low: The queue depth at which marking begins.
+        ecn_high: The depth from which every packet is marked.
+        initial_window: Each flow's first window.
+        packet_size: Of a full packet.
+        payload_size: What is left of that beside the header.
+        receiver_credits: Whether receivers pace their senders, alone or beside the window.
+    """
 
     link_gbps: float
-    rtt_us: float  # of the longest path, with empty queues
+    rtt_us: float
     target_delay_us: float
     timeout_us: float
     queue: int
@@ -27,7 +44,7 @@ class Network:
     initial_window: float
     packet_size: int = MTU
     payload_size: int = MTU - HEADER
-    receiver_credits: bool = False  # receivers pace their senders, alone or beside the window
+    receiver_credits: bool = False
 
     @property
     def bytes_per_us(self) -> float:
@@ -39,10 +56,12 @@ class Network:
 
     @property
     def largest_window(self) -> float:
+        """No flow's window is ever larger."""
         return max(self.initial_window, WINDOW_BDPS * self.bdp)
 
     @classmethod
     def derive(cls, settings: Settings, topology: Topology) -> Self:
+        """Fill in what the settings leave open, by uet-htsim's rules."""
         tiers, per_byte = topology.tiers, byte_time(settings.link_gbps)
         one_way = (
             2 * sum(tier.link_latency + tier.switch_latency for tier in tiers) - tiers[-1].switch_latency
@@ -63,6 +82,7 @@ class Network:
         longest_queue = max(
             queue, *(size or 0 for tier in tiers for size in (tier.queue_up, tier.queue_down))
         )
+        # The default timeout allows for six full queues on the way, and 15 µs for the way itself.
         return cls(
             link_gbps=settings.link_gbps,
             rtt_us=rtt / MICROSECOND,

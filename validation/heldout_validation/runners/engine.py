@@ -23,6 +23,8 @@ from heldout_validation.runners.engine_scenarios import ScenarioRunner
 BATCH_SCRIPT = Path(__file__).with_name("engine_batch.py")
 # A batch is split if it is more than this many times a worker's fair share.
 _UNEVEN = 1.25
+# Runs share no batch with those that last over this many times as long.
+_SHORTER = 8
 _ROUNDING = 1e-9
 
 
@@ -60,10 +62,7 @@ class EngineRunner(ScenarioRunner):
 
     def groups(self, runs: Sequence[Run], workers: int) -> list[RunGroup]:
         """The largest first, so that the workers finish together."""
-        families: defaultdict[int, list[Run]] = defaultdict(list)
-        for run in sorted(runs, key=lambda run: self._cost(run).order):
-            families[self._cost(run).family].append(run)
-        batches = [batch for family in families.values() for batch in self._fit_memory(family)]
+        batches = [batch for company in self._companies(runs) for batch in self._fit_memory(company)]
         groups = [
             RunGroup(tuple(part), self._work(part) + max(self._cost(run).batch_work for run in part))
             for batch, pieces in zip(batches, self._pieces(batches, workers), strict=True)
@@ -100,6 +99,26 @@ class EngineRunner(ScenarioRunner):
 
     def _work(self, runs: Sequence[Run]) -> float:
         return sum(self._cost(run).work for run in runs)
+
+    def _companies(self, runs: Sequence[Run]) -> list[list[Run]]:
+        """The runs that can share steps and gain by it.
+
+        A finished run's ports still cost something in every step, so runs that end long before the others
+        are better off apart.
+        """
+        companies: list[list[Run]] = []
+        longest: _Cost | None = None
+        for run in sorted(runs, key=lambda run: (self._cost(run).family, -self._cost(run).batch_work)):
+            cost = self._cost(run)
+            if (
+                not longest
+                or cost.family != longest.family
+                or _SHORTER * cost.batch_work < longest.batch_work
+            ):
+                companies.append([])
+                longest = cost
+            companies[-1].append(run)
+        return [sorted(company, key=lambda run: self._cost(run).order) for company in companies]
 
     def _fit_memory(self, runs: Sequence[Run]) -> list[list[Run]]:
         """As few batches as memory allows, of about equal size."""

@@ -74,14 +74,11 @@ class ScenarioRunner(Runner):
     def _try_code(self, scenario: Scenario) -> None:
         if isinstance(scenario.traffic, Generated):
             scenario.traffic.check_repeatable()
-        parts = (
-            scenario.controller,
-            scenario.balancer,
-            scenario.settings.control,
-            scenario.settings.trimming,
-        )
-        if parts not in self._tried:
-            self._tried.add(parts)
+        # By name, since the runner is sent to workers, and the study's classes cannot be.
+        parts = [(part.name, part.parameters) for part in (scenario.controller, scenario.balancer)]
+        trial = (*parts, scenario.settings.control, scenario.settings.trimming)
+        if trial not in self._tried:
+            self._tried.add(trial)
             try_out(scenario)
 
     def _check_arms_alike(self, source: Source, cell: Cell, scenario: Scenario) -> None:
