@@ -65,6 +65,25 @@ def test_what_heldout_and_tools_write_is_left_out(study):
     assert set(frozen.files) == {"config.yaml", "paper.tex", "pkg/helper.R", "trace.csv"}
 
 
+def test_the_file_that_takes_the_commands_output_is_left_out(study):
+    before = os.dup(1)
+    with (study / "freeze.txt").open("w") as output:
+        os.dup2(output.fileno(), 1)
+        watch = freeze(study)
+        os.dup2(before, 1)
+        os.close(before)
+        output.write("Frozen.")
+    assert not watch.drift().warnings()
+
+
+def test_of_the_home_folder_only_the_top_is_covered_unless_it_is_the_study(study, tmp_path, monkeypatch):
+    write(tmp_path, {"tool.sh": "", "beside.sh": "", "private/diary": ""})
+    for home, named in ((tmp_path, ["../tool.sh"]), (study, [])):
+        monkeypatch.setenv("HOME", str(home))
+        found = set(take_surroundings(PinSet.take(study, named)).files)
+        assert found == {"sim.sh", "paper.tex", "pkg/helper.R"} | ({"../beside.sh"} if named else set())
+
+
 def test_the_folder_where_a_pinned_link_really_lies_is_covered(study, tmp_path):
     write(tmp_path, {"tool/main.py": "1", "tool/deep/helper.py": "1", "unrelated/x.py": "1"})
     (study / "main.py").symlink_to("../tool/main.py")

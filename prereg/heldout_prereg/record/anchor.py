@@ -85,7 +85,7 @@ def lost_freezes(study: Path) -> tuple[LostFreeze, ...]:
                     "digest": str(digest),
                     "frozen": {"hypothesis": {"round": int(round)}},
                 } if not any(_is_same_freeze(content, other) for other in kept):
-                    identity = f"{round} {attempt} {digest} {content.get('nonce')}"
+                    identity = f"{round} {attempt} {digest} {content.get('time')} {content.get('nonce')}"
                     lost.setdefault(identity, LostFreeze(round, attempt, digest, version.commit))
     return tuple(lost.values())
 

@@ -157,6 +157,7 @@ class SurroundingsWatch:
         # A file that the search no longer reaches, as in a copy without git, may well be there still.
         paths = {name: nearby.get(name) or self._pins.folder / name for name in self._frozen.files}
         differing = [name for name, path in paths.items() if not self._is_as_frozen(name, path)]
+        differing = [name for name in differing if not _is_heldouts(paths[name])]
         minor = {name for name in differing if _is_minor(paths[name])}
         late = self._pins.late_matches()
         new = sorted(nearby.keys() - paths.keys() - set(late)) if self._frozen.complete else []
@@ -226,8 +227,11 @@ class _Nearby:
 
     def _candidates(self, folders: Iterable[Path]) -> Iterator[Path]:
         searched = {(self._study / RECORD_FOLDER).resolve()}
+        home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 (never raises)
         for folder in folders:
-            yield from _files_under(folder, searched)
+            # A pinned file that lies in the home folder does not make all of its subfolders the study's.
+            descend = folder == self._study or not home.is_relative_to(folder)
+            yield from _files_under(folder, searched, descend=descend)
         try:
             tracked = git.tracked_files(self._study)
         except git.NoRepository:
@@ -246,7 +250,7 @@ class _Nearby:
         yield from (path for path in tracked if is_searched(path) and _is_file(path))
 
 
-def _files_under(root: Path, searched: set[Path]) -> Iterator[Path]:
+def _files_under(root: Path, searched: set[Path], *, descend: bool) -> Iterator[Path]:
     """Shallow files first. Adds to `searched` the real paths of the folders that it has been through."""
     pending = deque([root])
     while pending:
@@ -254,8 +258,6 @@ def _files_under(root: Path, searched: set[Path]) -> Iterator[Path]:
         if (real := folder.resolve()) in searched:
             continue
         searched.add(real)
-        # A pinned file that lies in the home folder does not make all of its subfolders the study's.
-        descend = not Path(os.path.expanduser("~")).is_relative_to(real)  # noqa: PTH111 (never raises)
         for member, is_folder in members(folder):
             if member.is_symlink() or member.is_file():
                 yield folder / member.name
@@ -273,7 +275,11 @@ def _exported_reports(study: Path) -> set[str]:
 
 
 def _is_heldouts(path: Path) -> bool:
-    """A hypothesis file, which is checked by other means, or a table of a plan's runs or their results."""
+    """This command's redirected output, a hypothesis file, or a table of a plan's runs or their results."""
+    with suppress(OSError):
+        status = path.stat()
+        if any(os.path.samestat(status, os.fstat(stream)) for stream in (1, 2)):
+            return True
     if path.suffix not in (".yaml", ".yml", ".csv", ".tsv"):
         return False
     try:
