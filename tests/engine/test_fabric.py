@@ -169,8 +169,6 @@ def test_a_run_is_the_same_in_a_batch_of_other_scenarios(tmp_path):
     scenarios = [
         from_pattern("incast", options={"senders": 5}),
         from_pattern("permutation", controller="mnscc", degraded_links=2, options={"elephants": 4}),
-        from_pattern("incast", controller="wide-median", options={"senders": 4}),
-        from_pattern("incast", controller="gated-cut", options={"senders": 7}),
         from_pattern("incast", controller={"name": "mark-cut", "threshold": 0.2}, options={"senders": 7}),
         from_pattern("incast", controller={"name": "nscc", "gamma": 0.3}, options={"senders": 7}),
         from_pattern("permutation", controller="dctcp", link_faults=faults),
@@ -183,6 +181,28 @@ def test_a_run_is_the_same_in_a_batch_of_other_scenarios(tmp_path):
     assert together.outcomes() == [
         simulate(each, [seed])[0] for each, seed in zip(scenarios, seeds, strict=True)
     ]
+
+
+@pytest.mark.parametrize("names", [("nscc", "mnscc", "wide-median"), ("gated-cut", "nscc", "mark-cut")])
+def test_variants_of_nscc_keep_their_results_when_one_controller_serves_them(names):
+    settings = {"size": "500 KB", "options": {"senders": 3}, "target_delay_us": 8, "queue": 25 * MTU}
+    scenarios = [
+        from_pattern("incast", controller=name, ecn_low=0, ecn_high=MTU, **settings) for name in names
+    ]
+    alone = [simulate(scenario, [1])[0] for scenario in scenarios]
+    assert len({outcome.mean_fct for outcome in alone}) == 3
+    assert simulate(scenarios, [1, 1, 1]) == alone
+
+
+def test_under_credits_only_a_trim_before_the_last_hop_shrinks_nsccs_window():
+    scenario = from_pattern("permutation", control="both")
+    controller, first = scenario.controller.create(scenario.network)
+    flows = Flows({name: np.array([value] * 2) for name, value in first.items()})
+    zero, nack, last_hop = np.zeros(2), np.ones(2, bool), np.array([True, False])
+    controller.update(
+        flows, Acks(zero, zero, zero + MTU, nack, ~nack, *[zero] * 5, lambda _: last_hop, slice(2))
+    )
+    assert (first["window"] - flows.window).tolist() == [0, MTU]
 
 
 def test_scenarios_with_other_steps_or_queues_do_not_share(tmp_path):

@@ -1,6 +1,8 @@
 """Users' files: their neighbours, what gets pinned, their state, and the trial before a freeze."""
 
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,6 +137,18 @@ def test_the_trial_refuses(tmp_path, update, message):
     with pytest.raises(EngineError, match=message) as refusal:
         try_out(with_controller(tmp_path, f"def update(self, flows, acks): {update}"))
     assert refusal.value.key == ("controller",)
+
+
+def test_the_manuals_median_variant_passes_the_trial(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "controllers.md").read_text(encoding="utf-8")
+    (tmp_path / "cc.py").write_text(
+        re.search(r"```python\n(from heldout import Nscc.*?)```", manual, re.S)[1]
+    )
+    traffic = {"pattern": "permutation", "hosts": 16, "size": 100}
+    try_out(
+        scenario := Scenario.from_parameters({"traffic": traffic, "controller": "cc.py:Filtered"}, tmp_path)
+    )
+    assert scenario.files == ("cc.py",)
 
 
 def test_the_trial_accepts_a_sound_controller_and_finds_its_late_imports(tmp_path):
