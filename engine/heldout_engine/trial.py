@@ -16,7 +16,7 @@ from heldout_engine.tracing.flows import FlowProbe
 from heldout_engine.tracing.rows import RowBudget
 
 _HOSTS = 16
-_ROUND_TRIPS = 20  # the most that a tiny run lasts
+_ROUND_TRIPS = 12  # the most that a tiny run lasts
 _SEED = 1
 
 

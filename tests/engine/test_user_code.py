@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from heldout_engine import EngineError, Scenario, simulate
+from heldout_engine import MODEL_VERSION, EngineError, Scenario, simulate
 from heldout_engine.base.flow_state import Flows, FlowState
 from heldout_engine.base.user_code import load
 from heldout_engine.trial import try_out
@@ -22,11 +22,11 @@ def write(folder, files):
         (folder / name).write_text(text)
 
 
-def with_controller(folder, body, **parameters):
+def with_controller(folder, body, model=MODEL_VERSION, **parameters):
     (folder / "cc.py").write_text(HEAD + "".join(f"    {line}\n" for line in body.splitlines()))
     traffic = {"pattern": "incast", "hosts": 16, "senders": 3, "size": "100 KB"}
     controller = {"name": "cc.py:Mine", **parameters}
-    return Scenario.from_parameters({"traffic": traffic, "controller": controller}, folder)
+    return Scenario.from_parameters({"traffic": traffic, "controller": controller}, folder, model)
 
 
 def test_all_that_a_file_loads_from_the_study_is_listed(tmp_path):
@@ -119,6 +119,8 @@ def test_a_fraction_in_whole_state_is_told_with_its_line(tmp_path):
     body = "def state(self): return {'share': 0}\ndef update(self, flows, acks): flows.share = 0.25"
     with pytest.raises(EngineError, match=r"cc.py:5: .*declared as an int cannot hold 0.25"):
         simulate(with_controller(tmp_path, body), [1])
+    # A round that was frozen with such a controller can still be finished.
+    assert simulate(with_controller(tmp_path, body, model=1), [1])[0].finished == 3
 
 
 @pytest.mark.parametrize(

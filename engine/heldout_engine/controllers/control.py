@@ -13,7 +13,7 @@ from heldout_engine.controllers.base import Acks, Controller, Timeouts
 from heldout_engine.controllers.blend import Blend, can_blend
 from heldout_engine.controllers.choice import ControllerChoice
 from heldout_engine.model.network import Network
-from heldout_engine.model.settings import MODEL_VERSION, Settings
+from heldout_engine.model.settings import Settings
 
 Stretch = tuple[ControllerChoice, slice]  # a controller, and the neighbouring flows whose scenarios chose it
 
@@ -40,7 +40,7 @@ def controls_for(
     def control(stretch: Stretch, controller: Controller, first: Mapping[str, Array]) -> Control:
         choice, flows = stretch
         # A round frozen under model 1 keeps its results, even if its controller's ints cut fractions off.
-        guarded = choice.code is not None and settings.model_version == MODEL_VERSION
+        guarded = choice.code is not None and settings.model_version > 1
         state = FlowState(first, flows.stop - flows.start, guarded)
         state.columns["window"] = window[flows]
         return Control(choice, controller, flows, state)
