@@ -1,5 +1,6 @@
 """Users' files: their neighbours, what gets pinned, their state, and the trial before a freeze."""
 
+import py_compile
 import re
 import sys
 from pathlib import Path
@@ -59,6 +60,15 @@ def make():
     assert code.files == ("code/main.py", *sorted(used))
     assert sys.path == path_before and "helper" not in sys.modules
     assert not list(tmp_path.rglob("__pycache__"))
+
+
+def test_a_module_from_bytecode_on_the_users_own_path_is_listed(tmp_path, monkeypatch):
+    main = "import importlib\nf = importlib.import_module('far_helper').f"
+    write(tmp_path, {"main.py": main, "lib/far_helper.py": "def f(): pass"})
+    py_compile.compile(tmp_path / "lib/far_helper.py")
+    monkeypatch.syspath_prepend(tmp_path / "lib")
+    assert load(tmp_path, "main.py:f", KEY).files == ("main.py", "lib/far_helper.py")
+    del sys.modules["far_helper"]
 
 
 def test_each_load_sees_its_own_neighbours_as_they_are_now(tmp_path):

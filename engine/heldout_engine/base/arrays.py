@@ -62,7 +62,10 @@ def offsets(counts: Array) -> Ints:
 
 
 def places_in_groups(counts: Ints) -> tuple[Ints, Ints]:
-    """For groups of these sizes laid end to end: each member's group, and its place within it."""
+    """For groups of these sizes laid end to end: each member's group, and its place within it.
+
+    [2, 0, 3] gives the groups [0, 0, 2, 2, 2] and the places [0, 1, 0, 1, 2].
+    """
     group = np.arange(len(counts)).repeat(counts)
     return group, np.arange(len(group)) - (counts.cumsum() - counts).repeat(counts)
 
@@ -73,6 +76,9 @@ class Ranks:
 
     A rule that is sequential within a group then takes one array step per rank. Groups are put longest first,
     so the groups that take part in a rank are always a prefix, and their state is a slice, not a gather.
+
+    Groups of 1, 3 and 2 events hold the places [0], [1, 2, 3] and [4, 5]. Then `groups` is [1, 2, 0], and
+    `order` is [1, 4, 0, 2, 5, 3]: ranks of three events, two and one.
     """
 
     groups: Ints  # those with an event, longest first
@@ -81,7 +87,7 @@ class Ranks:
 
     @classmethod
     def of(cls, starts: Ints, counts: Ints) -> Self:
-        """At least one count must be positive."""
+        """For groups whose events begin at `starts`. At least one count must be positive."""
         sizes = np.bincount(counts)[:0:-1].cumsum()[::-1]  # per rank, the groups that reach it
         listed = sizes.tolist()
         _, groups = sort_stably(len(sizes) - counts, len(sizes).bit_length())

@@ -12,11 +12,11 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import module_from_spec
+from importlib.util import module_from_spec, source_from_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -82,6 +82,8 @@ class UserCode:
         exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
 
     def note(self, path: str, *, writing: bool = False) -> None:
+        with suppress(ValueError):
+            path = source_from_cache(path)  # bytecode stands for its source
         (self._written if writing else self._read).add(os.path.abspath(path))  # noqa: PTH100
 
     def _import(
@@ -93,7 +95,7 @@ class UserCode:
             module = builtins.__import__(f"{self._package}.{name}", fromlist=fromlist)
             return module if fromlist else sys.modules[f"{self._package}.{top}"]
         module = builtins.__import__(name, globals, locals, fromlist, level)
-        # A module that the user reaches through `sys.path` may have been imported before, or from bytecode.
+        # A module that the user reaches through `sys.path` may have been imported before, and opens no file.
         if path := getattr(sys.modules.get(name), "__file__", None):
             self.note(path)
         return module
@@ -116,7 +118,7 @@ class UserCode:
         return (
             any(map(path.is_relative_to, self._folders))
             and not any(map(path.is_relative_to, libraries))
-            and "__pycache__" not in path.parts
+            and not {"__pycache__", "site-packages"}.intersection(path.parts)
             and path.is_file()
         )
 
@@ -128,8 +130,10 @@ class UserCode:
         places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
         if isinstance(error, SyntaxError) and error.filename:
             places.append((error.filename, error.lineno))
-        own = [f"{self._name(Path(path))}:{line}" for path, line in places if self._in_study(Path(path))]
-        return own[-1] if own else self.file
+        for name, line in reversed(places):
+            if (path := Path(name)) == self.path or self._in_study(path):
+                return f"{self._name(path)}:{line}" if line else self._name(path)
+        return self.file
 
 
 def load(folder: Path, reference: object, key: tuple[str, ...], what: str = "function") -> UserCode:

@@ -17,19 +17,16 @@ from heldout_engine.state.batch import Batch
 
 
 class ControlTraffic:
+    """Private arrays have one entry per group of ports, for those groups that some flow uses.
+
+    Group 0 stands for a hop that a path leaves out, and for all unused ports: it takes no time.
+    """
+
     def __init__(self, batch: Batch, hops: list[Hop], step: int) -> None:
-        # Group 0 stands for a hop that a path leaves out, and for the ports that no flow uses.
+        # Number all groups, hop by hop. Then number anew, leaving out those on no flow's way there or back.
         firsts = np.cumsum([1] + [batch.hosts // hop.group_hosts for hop in hops])
-
-        def path(source: Ints, destination: Ints) -> Ints:
-            ends = [(source // hop.group_hosts, destination // hop.group_hosts) for hop in hops]
-            groups = [
-                (first + (up if hop.upward else down)) * (up != down)
-                for hop, first, (up, down) in zip(hops, firsts, ends, strict=False)
-            ]
-            return np.stack(groups)
-
-        there, back = path(batch.source, batch.destination), path(batch.destination, batch.source)
+        there = _groups_on_path(hops, firsts, batch.source, batch.destination)
+        back = _groups_on_path(hops, firsts, batch.destination, batch.source)
         in_use = np.zeros(firsts[-1], bool)
         in_use[0] = in_use[there] = in_use[back] = True
         number = (in_use.cumsum() - 1) * in_use
@@ -43,17 +40,22 @@ class ControlTraffic:
             return np.concatenate([np.zeros(1), *values]).compress(in_use)
 
         byte_times = [hop.byte_time.reshape(-1, hop.group_ports) for hop in hops]
+        # The share of a step's capacity that one byte takes.
         self._share_per_byte = per_group([1 / (step / times).sum(axis=1) for times in byte_times])
         self._packet_time = per_group([times.mean(axis=1) * MTU for times in byte_times])
+        # Picoseconds that a 64-byte packet needs to cross the group: when it is idle, and as it is now.
         self._unhindered = per_group(
             [times.mean(axis=1) * HEADER + hop.delay for hop, times in zip(hops, byte_times, strict=True)]
         )
         self._transit = self._unhindered.astype(np.int64)
-        self._busy: Floats = np.zeros(len(self._transit))
-        self._stretch: Floats = np.ones(len(self._transit))
+        self._busy: Floats = np.zeros(len(self._transit))  # the share of the time that it serves data
+        self._stretch: Floats = np.ones(len(self._transit))  # 1.25 if 64-byte packets take a fifth of it
 
     def update(self, flows: Ints, sent_bytes: Ints, answers: Ints, nacks: Ints) -> None:
-        """Take in what these flows sent and got back in this step."""
+        """Take in the bytes that these flows sent in this step, and how many answers, NACKs among them, came.
+
+        A NACK also stands for the trimmed header that went the other way.
+        """
         there, back = self._there.take(flows, axis=1), self._back.take(flows, axis=1)
         self._busy = np.minimum(self._share(there, sent_bytes), 1)
         self._transit = (self._unhindered + self._busy * self._packet_time / 2).astype(np.int64)
@@ -63,6 +65,7 @@ class ControlTraffic:
         self._stretch = 1 / np.maximum(1 - control, 1 / MAX_STRETCH)
 
     def _share(self, groups: Ints, sizes: Ints) -> Floats:
+        """Per group, the share of its capacity that is taken if each flow sends so many bytes across it."""
         weights = np.empty(groups.shape)
         weights[:] = sizes
         total = np.bincount(groups.ravel(), weights.ravel(), len(self._transit))
@@ -91,9 +94,19 @@ class ControlTraffic:
         """
         groups = self._there[hop:, flow]
         busy = self._busy[groups]
-        busy[0] = 1
+        busy[0] = 1  # the port that trimmed it
+        # With odds `busy`, a data packet is in service, and any share of it is as likely to be left.
         odds = below(draw(luck, np.arange(len(groups))[:, None]), 2**20) / 2**20
         left_to_serve = np.maximum(busy - odds, 0) / np.maximum(busy, 2**-20)
         waits = self._unhindered[groups] + left_to_serve * self._packet_time[groups]
         time: Ints = waits.astype(np.int64).sum(axis=0)
         return time
+
+
+def _groups_on_path(hops: list[Hop], firsts: Ints, source: Ints, destination: Ints) -> Ints:
+    """Per hop and flow, the group that it crosses; 0 if both its ends lie below one group of that hop."""
+    groups = []
+    for hop, first in zip(hops, firsts, strict=False):
+        up, down = source // hop.group_hosts, destination // hop.group_hosts
+        groups.append((first + (up if hop.upward else down)) * (up != down))
+    return np.stack(groups)

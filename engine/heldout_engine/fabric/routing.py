@@ -1,4 +1,7 @@
-"""Turns a flow and an entropy value into the port taken at every hop."""
+"""Turns a flow and an entropy value into the port taken at every hop.
+
+A packet's whole path is written into it as it is sent. Nothing is rerouted later.
+"""
 
 import numpy as np
 
@@ -33,11 +36,13 @@ class Router:
             blanks["flags"] |= flag * (batch.source // size == batch.destination // size)
 
     def blank(self, flow: Ints, time: Ints, entropy: Ints) -> Packets:
+        """Packets without a path, for those that pass no queue."""
         packets = Packets(time, self._blanks.rows.take(flow))
         packets["entropy"] = entropy
         return packets
 
     def routed(self, flow: Ints, time: Ints, entropy: Ints) -> Packets:
+        """Packets with their ports filled in. One flow's packets of equal entropy take the same path."""
         packets = self.blank(flow, time, entropy)
         bits = draw(self._keys[flow], entropy)
         choices = self._choose(bits)
@@ -49,6 +54,7 @@ class Router:
         return packets
 
     def _choose(self, bits: Keys) -> dict[str, Ints]:
+        """Per hop that offers a choice, the port within its group."""
         tiers, signed = self._topology.tiers, bits.view(np.int64)
 
         def pick(field: int, options: int) -> Ints:

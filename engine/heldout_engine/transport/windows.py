@@ -12,11 +12,15 @@ other, so the loop goes over *ranks*: every flow's first ACK of the step, then e
 Six ACKs take three calls, and so would six thousand if no flow had more than three. The flows with the most
 ACKs come first, so that those of a rank are a slice of the state, which the controller changes in place.
 
+After each call the NIC sends a *burst*: what the new window allows until the flow's next ACK (see spans.py).
+Where the runs of a batch have different controllers, each gets a loop of its own.
+
 The delay figures that all controllers share (base RTT, delay, average delay) are kept here too.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -209,8 +213,9 @@ class Windows:
                     here.backlog += signals.lost[rank]
 
                 # 2. Let the controller answer it, and hold the window between its bounds.
-                shown = [column[rank] for column in signals.shown]
-                control.controller.update(current, Acks(*shown, *of_flows, signals.column, rank))  # type: ignore
+                facts: list[Any] = [column[rank] for column in signals.shown]
+                facts += *of_flows, signals.column, rank
+                control.controller.update(current, Acks(*facts))
                 np.maximum(current.window, PACKET, out=current.window)
                 window[rank] = np.minimum(current.window, signals.ceiling[rank], out=current.window)
 
@@ -233,6 +238,7 @@ class Windows:
 
 
 def _once(make: Callable[[str], Array]) -> Callable[[str], Array]:
+    """As `functools.cache`, which takes too long to set up in every step."""
     made: dict[str, Array] = {}
     return lambda name: made[name] if name in made else made.setdefault(name, make(name))
 
