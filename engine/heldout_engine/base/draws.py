@@ -25,6 +25,7 @@ class Purpose(IntEnum):
     REQUEST = 6
     HEADER = 7
     FAULT = 8
+    PULL = 9
 
 
 def draw(key: Keys, counter: Array | int) -> Keys:

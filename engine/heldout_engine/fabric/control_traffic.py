@@ -95,7 +95,19 @@ class ControlTraffic:
         groups = self._there[hop:, flow]
         busy = self._busy[groups]
         busy[0] = 1  # the port that trimmed it
-        # With odds `busy`, a data packet is in service, and any share of it is as likely to be left.
+        return self._drawn_time(groups, busy, luck)
+
+    def pull_time(self, flow: Ints, luck: Keys) -> Ints:
+        """Picoseconds that each pull takes to its sender.
+
+        These waits are drawn too. A late pull leaves its sender with credit in hand from then on, while a
+        sender whose pulls all came on time would run out, and ask for an ACK, after every one.
+        """
+        groups = self._back.take(flow, axis=1)
+        return self._drawn_time(groups, self._busy[groups], luck)
+
+    def _drawn_time(self, groups: Ints, busy: Floats, luck: Keys) -> Ints:
+        """With odds `busy` a data packet is in service, and any share of it is as likely to be left."""
         odds = below(draw(luck, np.arange(len(groups))[:, None]), 2**20) / 2**20
         left_to_serve = np.maximum(busy - odds, 0) / np.maximum(busy, 2**-20)
         waits = self._unhindered[groups] + left_to_serve * self._packet_time[groups]
