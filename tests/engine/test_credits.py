@@ -116,7 +116,7 @@ def test_senders_spend_credit_and_ask_for_more(tmp_path, flows, pulls):
     luck, sizes = random.Random(pulls), [300, 20, 150][:flows]
     lines = [f"0->{flow + 1} start 0 size {size * FULL}" for flow, size in enumerate(sizes)]
     simulation = Simulation(from_lines(tmp_path, *lines, control="receiver"), [1])
-    simulation.senders._control.update = lambda *_: None  # so that every packet takes the same time
+    simulation.senders._control_traffic.update = lambda *_: None  # so that every packet takes the same time
     events = [
         (time, luck.randrange(flows), luck.choice([0, 512, PULL, PULL]))
         for time in sorted(luck.sample(range(6_000_000, 80_000_000), pulls))

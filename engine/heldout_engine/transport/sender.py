@@ -7,7 +7,12 @@ ACKed or known lost) and a *window*. It sends whenever its next packet fits: in 
     an ACK               takes the bytes that it covers out of flight
     a NACK or a timeout  moves the packet from flight back to the backlog
 
-This module keeps those two counts, for all flows at once, and calls the parts that decide the rest:
+With a window of 3 packets and 3 in flight, an ACK for 2 lets 2 more go, one packet time apart. A NACK instead
+frees room for 1, and that send is the lost packet again.
+
+Nothing sent in a step can be answered within it (see simulation.py), so all of a step's feedback is known in
+advance, and its sends are worked out together: for all flows at once, but each at its exact time. This module
+keeps the two counts, and calls the parts that decide the rest:
 
     windows.py    how large the window is after each ACK or NACK, by the congestion controller
     spans.py      how much then fits, and when (read it first: it defines active flow, span and burst)
@@ -37,10 +42,11 @@ from heldout_engine.transport.credits import Credits, Spending, cut_at_pulls
 from heldout_engine.transport.nic import Nics
 from heldout_engine.transport.pacer import Pulls
 from heldout_engine.transport.paths import Paths
-from heldout_engine.transport.recovery import LossRecovery
+from heldout_engine.transport.recovery import LossRecovery, Timeouts
 from heldout_engine.transport.spans import ActiveFlows, Sends, Spans
 from heldout_engine.transport.windows import AckEvents, Windows
 
+_HOST_LINK = 0  # the first hop
 _NO_WINDOW = 2.0**50  # bytes: more than is ever in flight
 
 
@@ -52,12 +58,12 @@ class Senders:
         batch: Batch,
         hops: list[Hop],
         table: PacketTable,
-        control: ControlTraffic,
+        control_traffic: ControlTraffic,
         schedule: Schedule,
         step: int,
         probes: Sequence[Probe],
     ) -> None:
-        self._table, self._control, self._schedule = table, control, schedule
+        self._table, self._control_traffic, self._schedule = table, control_traffic, schedule
         self.windows = Windows(batch, probes=probes)
         self.recovery = LossRecovery(batch, table, step)
         self.builder = PacketBuilder(batch, hops, table)
@@ -93,19 +99,24 @@ class Senders:
         self._in_flight[flows] -= lost
         self._backlog[flows] += lost
         self._paths.time_out(timeouts.packets, now)
-
-        no_room = self._window(flows) < self._in_flight[flows] + lost
         if self._credits:
             self._credits.stop_speculating(flows[timeouts.had_waiting])
-            asking = self.recovery.allow_requests(flows[no_room | timeouts.had_waiting], now)
-            # Nothing else would tell the receiver that a flow without credit has more to send.
-            asking = np.union1d(asking, flows[self._credits.credit[flows] <= 0])
-        else:
-            asking = self.recovery.allow_requests(flows[no_room & ~timeouts.had_waiting], now)
-        return self.builder.requests(asking, now, now + self._control.request_time(asking))
+
+        asking = self._stuck(timeouts, now)
+        return self.builder.requests(asking, now, now + self._control_traffic.request_time(asking))
+
+    def _stuck(self, timeouts: Timeouts, now: int) -> Ints:
+        """The flows that send a request after these timeouts."""
+        flows = timeouts.flows
+        no_room = self._window(flows) < self._in_flight[flows] + timeouts.lost
+        if not self._credits:
+            return self.recovery.allow_requests(flows[no_room & ~timeouts.had_waiting], now)
+        asking = self.recovery.allow_requests(flows[no_room | timeouts.had_waiting], now)
+        # Without credit a flow must always ask: nothing else tells its receiver that it has more to send.
+        return np.union1d(asking, flows[self._credits.credit[flows] <= 0])
 
     def send(self, running: Ints, feedback: Packets, pulls: Pulls | None, start: int, end: int) -> Packets:
-        """Take in the ACKs, NACKs and pulls from `start` to `end`.
+        """Take in the ACKs and NACKs from `start` to `end`, and the `pulls` that bring credit, if it is used.
 
         Returns the packets that the `running` flows send meanwhile, timed at their first switch.
         """
@@ -119,14 +130,15 @@ class Senders:
         events, spans = self._lay_out(flows, feedback, start, end)
 
         # 2. Work out each span's window, and from it the time and size of every send.
-        free, packet_time = self._nics.timing(flows, self._control.stretch(0))
+        #    `active` stays as at the step's start; the bursts are worked out on a copy.
+        free, packet_time = self._nics.timing(flows, self._control_traffic.stretch(_HOST_LINK))
         active = ActiveFlows(free, packet_time, self._in_flight[flows], self._backlog[flows])
         if pulls is None:
             self._open_windows(flows, events, spans, active.copy())
             opened, spending = events.span, None
         else:
             spans, opened, spending = self._open_credits(flows, events, spans, active.copy(), pulls, end)
-        nacks = where(events.nack)
+        nacks = where(events.nack)  # each adds to the backlog from the span that it `opened` on
         nacked = _by_span(events.size[nacks], opened[nacks], spans) if nacks.size else None
         sends = self._nics.send(flows, active, spans, nacked, spending)
         self._keep_count(flows, active, spans, sends, nacked)
@@ -217,10 +229,12 @@ class Senders:
         self._in_flight[flows] = active.in_flight + (sends.flow_bytes - settled)
         self._backlog[flows] = active.backlog + (lost - sends.flow_bytes)
         self._table.note_acked(flows, settled - lost)
-        self._control.update(flows, sends.flow_bytes, last - first, nacks)
+        answers = last - first  # each opened a span
+        self._control_traffic.update(flows, sends.flow_bytes, answers, nacks)
 
 
 def _by_span(values: Ints, span: Ints, spans: Spans) -> Floats:
+    """One entry per span: the value given for it, or 0."""
     spread = np.zeros(len(spans.owner))
     spread[span] = values
     return spread
