@@ -72,8 +72,10 @@ def watched_run(scenario):
     def watch_queues(self, *arguments):
         left, *rest = settle(self, *arguments)
         hop = self.hop
-        for time, port, size in zip(left.time, left[hop.name], left["size"], strict=True):
-            departures[hop.name, port].append((time, size * 8000.0 / (hop.gbps * hop.share[port])))
+        ports = left[hop.name]
+        on_wire = left["size"] * 8000.0 / (hop.gbps * hop.share[ports])
+        for port, *departure in zip(ports.tolist(), left.time.tolist(), on_wire.tolist(), strict=True):
+            departures[hop.name, port].append(departure)
         return left, *rest
 
     with patch.object(Receivers, "receive", watch_receivers), patch.object(Queues, "settle", watch_queues):

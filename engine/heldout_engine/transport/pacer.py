@@ -11,6 +11,9 @@ granted bytes can come in. It serves two lines, each in turn:
 A flow joins the wanting line when its target rises, or when a trimmed packet or a request of its arrives. It
 keeps its place in the spare line meanwhile, so it may come to stand there several times.
 
+No flow can be left without credit. The pacer rests only when the flow is a window ahead of its target, so
+the packet that uses up the last credit raises the target. If that packet is lost, the flow sends a request.
+
 One host's pulls depend on each other, so the loop makes one pull for every host in each pass.
 """
 
@@ -37,7 +40,7 @@ def most_credit(network: Network) -> int:
 
 @dataclass(slots=True)
 class Pulls:
-    """Pulls under way. Those of one flow are in time order."""
+    """Pulls under way. Each adds its own amount, so they may overtake each other."""
 
     flow: Ints
     time: Ints  # ps

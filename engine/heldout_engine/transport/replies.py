@@ -7,6 +7,7 @@ sender as it sets out, and waits here for the step in which that falls.
 import numpy as np
 
 from heldout_engine.base.arrays import where
+from heldout_engine.base.draws import Purpose, draw
 from heldout_engine.fabric.control_traffic import ControlTraffic
 from heldout_engine.state.batch import Batch
 from heldout_engine.state.packet_table import PacketTable
@@ -28,9 +29,8 @@ class Replies:
         self._requests = self._headers = Packets.none()
         # On their way to the senders, and timed there.
         self._feedback, self._pulls = Packets.none(), Pulls.join([])
-        # Per flow: when its latest ACK, and its latest pull or NACK, reaches its sender.
-        self._latest_ack = np.zeros(batch.flows, np.int64)
-        self._latest_pull = np.zeros(batch.flows * credits, np.int64)
+        self._latest_ack = np.zeros(batch.flows, np.int64)  # per flow: when it reaches the sender
+        self._pull_keys = batch.keys(Purpose.PULL)
 
     @property
     def empty(self) -> bool:
@@ -61,18 +61,13 @@ class Replies:
     def _pull(self, pacers: Pacers, arrivals: Packets, end: int) -> None:
         pulls = pacers.pull(arrivals, self._table.target(arrivals), end)
         if pulls:
-            # Credit that overtook a NACK could be gone before the sender knows what it was for.
-            pulls.time += self._control.return_time(pulls.flow)
-            np.maximum(pulls.time, self._latest_pull[pulls.flow], out=pulls.time)
-            self._latest_pull[pulls.flow] = pulls.time
+            pulls.time += self._control.pull_time(pulls.flow, draw(self._pull_keys[pulls.flow], pulls.time))
             self._pulls = Pulls.join([self._pulls, pulls])
 
     def _nack(self, trimmed: Packets) -> Packets:
         if trimmed:
             trimmed.time += self._control.return_time(trimmed.flow)
             trimmed["settles"], trimmed["missing"] = trimmed["size"], 0
-            if self._pacers:
-                np.maximum.at(self._latest_pull, trimmed.flow, trimmed.time)
         return trimmed
 
     def _ack(self, arrived: Packets) -> Packets:
