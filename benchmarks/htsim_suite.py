@@ -52,7 +52,9 @@ def parameters(command: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=1, help="compare the mean over so many seeds")
     parser.add_argument("--only", default="", help="run the cases with this text in their name")
@@ -70,7 +72,8 @@ def main() -> None:
         ours = statistics.mean(outcome.max_fct or float("inf") for outcome in outcomes)
         agrees = abs(ours / theirs - 1) <= TOLERANCE
         agreeing += agrees
-        print(f"{'agrees' if agrees else 'MISSES':8} {name}: {ours:.1f} against {theirs:.1f} µs, {ours / theirs - 1:+.1%}", flush=True)
+        figures = f"{ours:.1f} against {theirs:.1f} µs, {ours / theirs - 1:+.1%}"
+        print(f"{'agrees' if agrees else 'MISSES':8} {name}: {figures}", flush=True)
     print(f"{agreeing} of {len(cases)} cases are within {TOLERANCE:.0%}")
 
 

@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from heldout_engine.simulation import Simulation
+from heldout_engine.state.batch import Batch
 from heldout_engine.state.lines import Lines
-from heldout_engine.state.packets import ASKS, TRIMMED, Packets
+from heldout_engine.state.packets import ASKS, LAST_HOP, MARKED, TRIMMED, Packets
 from heldout_engine.transport.pacer import Pacers, Pulls
-from support.scenarios import flow_times, from_lines, from_pattern, packets_of
+from heldout_engine.transport.throttle import Throttle
+from support.scenarios import UNEVEN_TREE, flow_times, from_lines, from_pattern, packets_of
 
 MTU, FULL, PULL = 4150, 4086, 16_384
 MOST = 262_926  # 1.5 × 14.02272 µs × 12,500 B/µs
@@ -146,3 +148,27 @@ def test_an_incast_keeps_the_link_busy_and_shares_it_evenly(control):
     # The queue from the first windows makes up for a pacer that is 1% slower than the link.
     assert 4 * 500 * 0.332 < finish.max() < 4 * 500 * 0.332 + 14.03
     assert finish.min() > 0.97 * finish.max()
+
+
+def test_the_throttle_follows_trims_and_marks(tmp_path):
+    (tmp_path / "t.topo").write_text(UNEVEN_TREE)  # oversubscribed 2 to 1
+    scenario = from_lines(tmp_path, "15->0 start 0 size 1", topology="t.topo", control="receiver")
+    throttle, rates = Throttle(Batch(scenario, [1])), []
+    throttle.watch(packets_of([0], flow=[0]), 0)
+    reviews = [
+        [0] * 6 + [TRIMMED] * 2 + [TRIMMED | LAST_HOP],  # with the packet above, 2 in 10 count: 0.8
+        [MARKED] * 4,  # the average is 0.5: times 0.9
+        [0] * 4,  # 0.25: plus 0.01
+        [0] * 4,  # plus 0.02
+        [0] * 3 + [MARKED],  # plus 0.01
+        [0] * 4,  # plus 0.08
+        [TRIMMED] * 4,  # down to 0.9 / 2
+    ]
+    for flags in reviews:
+        throttle.watch(packets_of([0] * len(flags), flags=flags), throttle._review_at[0] + 1)
+        rates.append(throttle.rate[0])
+    assert rates == pytest.approx([0.8, 0.72, 0.73, 0.75, 0.76, 0.84, 0.45])
+
+    for end in range(0, 1_000_000_000, 10_000_000):
+        throttle.watch(Packets.none(), end)
+    assert throttle.idle and throttle.rate[0] == 1

@@ -26,6 +26,7 @@ from heldout_engine.base.units import HEADER, Bools, Ints, byte_time
 from heldout_engine.model.network import WINDOW_BDPS, Network
 from heldout_engine.state.lines import Lines
 from heldout_engine.state.packets import TRIMMED, Packets, order_by
+from heldout_engine.transport.throttle import Throttle
 
 QUANTUM = 256  # bytes: targets and grants are multiples of this
 PULL = 16_384  # bytes in a full pull
@@ -77,7 +78,10 @@ class _Demands:
 class Pacers:
     """The pacers of all hosts. Host h's wanting line is number 2h, and its spare line 2h + 1."""
 
-    def __init__(self, network: Network, hosts: int, destination: Ints) -> None:
+    def __init__(
+        self, network: Network, hosts: int, destination: Ints, throttle: Throttle | None = None
+    ) -> None:
+        self._throttle = throttle
         self._host = destination
         self._quantum_time = int(QUANTUM * byte_time(network.link_gbps) / _RATE)  # ps
         self._most_ahead = most_credit(network) // QUANTUM * QUANTUM
@@ -92,7 +96,7 @@ class Pacers:
 
     @property
     def idle(self) -> bool:
-        return not np.count_nonzero(self._lines.length)
+        return not np.count_nonzero(self._lines.length) and (self._throttle is None or self._throttle.idle)
 
     def pull(self, arrivals: Packets, target: Ints, end: int) -> Pulls:
         """Take in all `arrivals` before `end`, each with its `target`. Returns the pulls sent before then."""
@@ -105,7 +109,10 @@ class Pacers:
             if hosts.size:
                 made.append(self._grant(hosts, wanting[hosts] == 0))
             elif not len(demands.host):
-                return Pulls.join(made)
+                break
+        if self._throttle:
+            self._throttle.watch(arrivals, end)
+        return Pulls.join(made)
 
     def _demands(self, arrivals: Packets, target: Ints) -> _Demands:
         flow = arrivals.flow
@@ -153,5 +160,6 @@ class Pacers:
         self._lines.push((2 * hosts + ~wanting)[staying], flow[staying])
 
         time = self._free[hosts]
-        self._free[hosts] = time + np.where(amount, amount, _EMPTY_PULL) // QUANTUM * self._quantum_time
+        duration = np.where(amount, amount, _EMPTY_PULL) // QUANTUM * self._quantum_time
+        self._free[hosts] = time + (duration / self._throttle.rate[hosts] if self._throttle else duration)
         return Pulls(flow, time, amount)

@@ -15,6 +15,7 @@ from heldout_engine.state.packets import Packets
 from heldout_engine.state.schedule import Schedule
 from heldout_engine.transport.pacer import Pacers, Pulls
 from heldout_engine.transport.receiver import Receivers
+from heldout_engine.transport.throttle import Throttle, oversubscription
 
 
 class Replies:
@@ -23,8 +24,11 @@ class Replies:
     def __init__(self, batch: Batch, table: PacketTable, control: ControlTraffic, schedule: Schedule) -> None:
         self._table, self._control, self._schedule = table, control, schedule
         self._receivers = Receivers(batch, table)
-        credits = batch.settings.control != "sender"
-        self._pacers = Pacers(batch.network, batch.hosts, batch.destination) if credits else None
+        self._pacers = None
+        if batch.settings.control != "sender":
+            throttled = batch.settings.control == "receiver" and oversubscription(batch) > 1
+            throttle = Throttle(batch) if throttled else None
+            self._pacers = Pacers(batch.network, batch.hosts, batch.destination, throttle)
         # On their way to the receivers, and timed there.
         self._requests = self._headers = Packets.none()
         # On their way to the senders, and timed there.
