@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from heldout_engine import simulate, trace
+from heldout_engine import Scenario, simulate, trace
 from heldout_engine.simulation import Simulation
 from support.scenarios import flow_times, from_lines, from_pattern
 
@@ -79,3 +79,14 @@ def test_stepping_by_hand_gives_the_same_run_and_skips_idle_time(tmp_path):
         simulation.step()
     assert times[:2] == [0, 4] and 1000 in times and len(times) < 12
     assert simulation.outcomes() == simulate(scenario, [1])
+
+
+@pytest.mark.parametrize(("model", "leaves_at"), [(1, 40), (2, 41)])
+def test_a_request_leaves_at_its_deadline_from_model_2_on(tmp_path, model, leaves_at):
+    # Two packets fill the window and are lost. Their timeout, at 41 µs, leaves room for only one.
+    (tmp_path / "m.cm").write_text(f"Nodes 16\nConnections 1\n0->15 start 0 size {2 * FULL}\n")
+    settings = {"link_faults": both_uplinks(rate=0, until_us=10), "timeout_us": 41, "initial_window": 8300}
+    scenario = Scenario.from_parameters({"traffic": {"matrix": "m.cm"}, **settings}, tmp_path, model)
+    acks = trace(scenario, 1, 0)
+    assert acks.new_bytes[0] == 0
+    assert acks.time_us[0] == pytest.approx(leaves_at + 12 * 1.00512, abs=0.1)

@@ -28,6 +28,7 @@ class Timeouts:
     packets: Packets  # by flow
     flows: Ints
     lost: Floats  # bytes
+    deadline: Ints  # ps: the earliest of its packets, which may lie up to half a step from the present
     had_waiting: Bools  # other lost packets were waiting already
 
 
@@ -55,7 +56,8 @@ class LossRecovery:
             return None
         first = group_bounds(packets["flow"])[:-1]
         flows, lost = packets.flow[first], np.add.reduceat(packets["size"].astype(float), first)
-        timeouts = Timeouts(packets, flows, lost, self.resends.waiting[flows] > 0)
+        deadline = np.minimum.reduceat(packets["sent"], first) + self.timers.timeout
+        timeouts = Timeouts(packets, flows, lost, deadline, self.resends.waiting[flows] > 0)
         self._table.note_timeouts(flows)
         self.resends.add(packets)
         return timeouts

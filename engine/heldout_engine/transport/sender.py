@@ -71,6 +71,8 @@ class Senders:
         self._paths = Paths(batch)
         self._credits = None if batch.settings.control == "sender" else Credits(batch.network, batch.flows)
         self._has_windows, self._probed = batch.settings.control != "receiver", bool(probes)
+        self._exact_requests = batch.settings.model_version >= 2
+        self._receivers_lead = 2 * batch.topology.tiers[0].link_latency
 
         # One entry per flow, written only here.
         self._in_flight = np.zeros(batch.flows)  # bytes
@@ -103,7 +105,13 @@ class Senders:
             self._credits.stop_speculating(flows[timeouts.had_waiting])
 
         asking = self._stuck(timeouts, now)
-        return self.builder.requests(asking, now, now + self._control_traffic.request_time(asking))
+        arrival = now + self._control_traffic.request_time(asking)
+        if self._exact_requests:
+            # Sent at the boundary, every request's ACK would come at the same point of a later step. It must
+            # not reach its receiver in time that is already settled, though.
+            late_by = now - timeouts.deadline[flows.searchsorted(asking)]
+            arrival = np.maximum(arrival - late_by, now + self._receivers_lead)
+        return self.builder.requests(asking, now, arrival)
 
     def _stuck(self, timeouts: Timeouts, now: int) -> Ints:
         """The flows that send a request after these timeouts."""

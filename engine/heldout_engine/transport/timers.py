@@ -21,11 +21,12 @@ class Timers:
 
     def __init__(self, network: Network, table: PacketTable, step: int) -> None:
         self._table = table
-        # Timers fire at the step boundary nearest to their deadline.
-        self._timeout = round(network.timeout_us * MICROSECOND) - step // 2
-        self._first_look = min(self._timeout, round(_FIRST_LOOK * network.rtt_us * MICROSECOND))
+        self.timeout = round(network.timeout_us * MICROSECOND)
+        # Timers fire at the step boundary nearest to their deadline, which is the first one after this time.
+        self._due_after = self.timeout - step // 2
+        self._first_look = min(self._due_after, round(_FIRST_LOOK * network.rtt_us * MICROSECOND))
         self._recent: deque[tuple[int, Packets]] = deque()  # each step's sends, and when to look at them
-        self._overdue = Packets.none()  # timed at their deadline
+        self._overdue = Packets.none()  # timed at when they are due
 
     @property
     def next_timer(self) -> int:
@@ -47,6 +48,6 @@ class Timers:
         if not unsettled:
             self._overdue = unsettled
             return unsettled
-        unsettled.time = unsettled["sent"] + self._timeout
+        unsettled.time = unsettled["sent"] + self._due_after
         expired, self._overdue = unsettled.take(where(finish[unsettled.flow] >= now)).split(now + 1)
         return expired.by_flow()
