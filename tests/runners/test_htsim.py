@@ -144,7 +144,6 @@ THIN_CORE = topology_text(tier(2, Radix_Up=2), tier(2, Radix_Up=1), tier(4), nod
     ("scenario", "flags"),
     [
         ({"control": "receiver", "controller": "dctcp"}, "-seed 1 -receiver_cc_only -end"),
-        ({"control": "receiver", "topology": "t.topo"}, "-receiver_cc_only -force_disable_oversubscribed_cc"),
         ({"control": "both", "controller": "dctcp"}, "-sender_cc -receiver_cc -sender_cc_algo dctcp"),
         ({"ack_bytes": "4 KB"}, "-sack_threshold 4000"),
         ({"queue": 450_000, "flags": ["-mtu", 9000]}, "-q 50 -mtu 9000"),

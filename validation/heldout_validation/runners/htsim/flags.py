@@ -114,12 +114,6 @@ def _control_flags(scenario: Scenario) -> list[str]:
     flags = list(_CONTROL[control])
     if control != "receiver" and scenario.controller.name == "dctcp":  # this flag also turns the window on
         flags += ["-sender_cc_algo", "dctcp"]
-    topology = scenario.topology
-    if control == "receiver" and any(
-        topology.oversubscription(tier) > 1 for tier in range(len(topology.tiers) - 1)
-    ):
-        # Otherwise htsim adds a rate control at the receivers, which the engine does not have.
-        flags.append("-force_disable_oversubscribed_cc")
     return flags
 
 
