@@ -29,9 +29,11 @@ class Recycler:
         # Adding `shift` turns a place among this step's values into the flow's running count.
         shift = self.added[picks.flows] - bounds[:-1]
         chosen = np.full(len(picks.owner), NONE_LEFT)
-        if len(picks.owner):
+        # Only flows that have an unused value at some time in this step need be looked at.
+        counts = (picks.bounds[1:] - picks.bounds[:-1]) * (shift + bounds[1:] > self.used[picks.flows])
+        if np.count_nonzero(counts):
             offered = np.bincount(feedback.next_pick[good], minlength=len(chosen) + 1)[:-1].cumsum()
-            pick, count = self._consume(picks, offered + shift[picks.owner])
+            pick, count = self._consume(picks, counts, offered + shift[picks.owner])
             own = picks.owner[pick]
             chosen[pick] = self.ring[self.slot(picks.flows[own], count)]
             place = count - shift[own]
@@ -42,11 +44,14 @@ class Recycler:
         self.added[picks.flows] = shift + bounds[1:]
         return chosen
 
-    def _consume(self, picks: Picks, added: Ints) -> tuple[Ints, Ints]:
-        """Given the values added before each pick: the picks that find one, and that one's running count."""
-        ranks = Ranks.of(picks.bounds[:-1], picks.bounds[1:] - picks.bounds[:-1])
-        oldest = (added - self._depth[picks.flows][picks.owner])[ranks.order]
+    def _consume(self, picks: Picks, counts: Ints, added: Ints) -> tuple[Ints, Ints]:
+        """Given the values added before each pick: the picks that find one, and that one's running count.
+
+        With depth 8, 3 used and 12 added, value 3 has been pushed out: the pick takes 4, and 5 are used.
+        """
+        ranks = Ranks.of(picks.bounds[:-1], counts)
         flows, added = picks.flows[ranks.groups], added[ranks.order]
+        oldest = added - self._depth[picks.flows][picks.owner[ranks.order]]
         used, one = self.used[flows], np.ones(len(flows), np.int64)
         for rows, rank in ranks.steps:
             here, wanted = used[rows], oldest[rank]

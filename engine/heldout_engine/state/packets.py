@@ -59,7 +59,8 @@ def order_by(group: Array, time: Ints | None = None) -> Ints:
 @dataclass(slots=True)
 class Packets:
     time: Ints  # ps: when each reaches its next stop
-    rows: Array  # OPAQUE
+    rows: Array  # OPAQUE; never replaced
+    _fields: Array | None = None  # the same, seen as ROW, once somebody asks
 
     @staticmethod
     def none() -> "Packets":
@@ -77,7 +78,9 @@ class Packets:
 
     def __getitem__(self, field: str) -> Array:
         """A writable view of one field."""
-        view: Array = self.rows.view(ROW)[field]
+        if self._fields is None:
+            self._fields = self.rows.view(ROW)
+        view: Array = self._fields[field]
         return view
 
     def __setitem__(self, field: str, value: Array | int) -> None:
@@ -92,6 +95,8 @@ class Packets:
 
     def split(self, time: int) -> tuple["Packets", "Packets"]:
         """Those due before `time`, and the rest."""
+        if not self.time.size:
+            return self, self
         due = self.time < time
         return self.take(where(due)), self.take(where(~due))
 
