@@ -58,6 +58,8 @@ def order_by(group: Array, time: Ints | None = None) -> Ints:
 
 @dataclass(slots=True)
 class Packets:
+    """Any number of packets. `packets["seq"]` is one field of ROW for all of them."""
+
     time: Ints  # ps: when each reaches its next stop
     rows: Array  # OPAQUE; never replaced
     _fields: Array | None = None  # the same, seen as ROW, once somebody asks

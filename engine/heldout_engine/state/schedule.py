@@ -11,17 +11,21 @@ from heldout_engine.state.batch import Batch
 
 
 class Schedule:
+    """Each flow's `start` and `finish`, in ps. They are NEVER until they are known, and written only here."""
+
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self.start = batch.column("start")  # ps, per flow
+        self.start = batch.column("start")
         self.finish = np.full(batch.flows, NEVER)  # known as soon as the last ACK sets out
-        self._unfinished = np.bincount(batch.run[~batch.elephant], minlength=batch.runs)
+        self._unfinished = np.bincount(batch.run[~batch.elephant], minlength=batch.runs)  # per run
         self._running = np.empty(0, np.int64)
 
+        # The flows in the order of their stated start times, and how many of them have started.
         self._timed = np.argsort(self.start, kind="stable")
         self._times = self.start[self._timed]
         self._started = 0
 
+        # Per run and trigger: the flows that wait for it, and how often it has fired.
         self._waiting = [matrix.waiting_flows() for matrix in batch.matrices]
         self._firings = [[0] * len(matrix.triggers) for matrix in batch.matrices]
         self._fires = batch.column("fires_when_received"), batch.column("fires_when_acked")
@@ -29,6 +33,7 @@ class Schedule:
 
     @property
     def follows_receivers(self) -> bool:
+        """Some trigger fires when a flow's last byte arrives, rather than its last ACK."""
         return bool((self._fires[0] != NO_TRIGGER).any())
 
     @property
@@ -50,6 +55,7 @@ class Schedule:
         return flows
 
     def _release(self, end: int) -> Ints:
+        """Start the flows whose triggers fire before `end`."""
         released: list[int] = []
         times: list[int] = []
         while self._fired and self._fired[0][0] < end:
@@ -71,6 +77,7 @@ class Schedule:
             for event in np.stack([times, runs, triggers[flows]], axis=1)[firing].tolist():
                 heapq.heappush(self._fired, tuple(event))
         np.subtract.at(self._unfinished, runs, 1)
+        # Elephants end with the last other flow of their run.
         for run in set(runs[self._unfinished[runs] == 0].tolist()):
             own = slice(*self._batch.run_bounds[run : run + 2])
             elephant = self._batch.elephant[own]

@@ -1,8 +1,8 @@
 """The hosts' NICs. Each sends one packet at a time, and serves the flows that want it in turn.
 
 Most flows have a NIC to themselves, and their bursts (see spans.py) stand as they are. Only where several
-want one NIC in the same step are their sends worked out again, packet by packet. Under credits,
-all flows' are.
+want one NIC in the same step are their sends worked out again, packet by packet. Credit too is
+checked packet by packet, so where it is used, all sends are worked out that way.
 """
 
 from dataclasses import dataclass
@@ -70,7 +70,10 @@ class Nics:
         return self._free[host], np.ceil(self._packet_time * stretch[host])
 
     def within_reach(self, flows: Ints, size: Floats, duration: int) -> Bools:
-        """Of flows that wait with a packet of `size`, those whose turn may come within `duration`."""
+        """Of flows that wait with a packet of `size`, those whose turn may come within `duration`.
+
+        They stay ready until their turn, so each must wait at least for the next packets of those ahead.
+        """
         if not flows.size:
             self._out_of_reach = flows
             return np.empty(0, bool)
@@ -91,12 +94,10 @@ class Nics:
         """The packets that the NICs start in this step. `nacked` is the bytes NACKed as each span opens."""
         if spending:
             redone = np.arange(len(spans.owner))
+        elif self.shared:
+            redone = where(self._contested(flows, active, spans, nacked)[spans.owner])
         else:
-            redone = (
-                where(self._contested(flows, active, spans, nacked)[spans.owner])
-                if self.shared
-                else flows[:0]
-            )
+            redone = np.empty(0, np.int64)
         if redone.size:
             chances = _chances(redone, spans, active, nacked, self._host[flows])
             sends = self._take_turns(chances, flows, active, spending).replace_bursts(redone, spans, active)
@@ -141,7 +142,7 @@ class Nics:
                 chances, time, size = chances.take(able, axis=1), time[able], size[able]
                 span, owner, nic = chances[:3]
 
-            # 2. At each NIC the lowest claim wins.
+            # 2. At each NIC the lowest claim wins: the earliest time, and among equal times the lowest turn.
             claim = ((time - origin) << _TURN_BITS) + turn[owner]
             bounds = group_bounds(nic)
             best = np.minimum.reduceat(claim, bounds[:-1]).repeat(bounds[1:] - bounds[:-1])
@@ -154,14 +155,14 @@ class Nics:
             turn[owner] = len(flows) + len(made)
             made.append(np.array([span, time, size]))
             if spending:
-                rivals = np.add.reduceat((claim ^ best) >> _TURN_BITS == 0, bounds[:-1], dtype=np.int64)
-                spending.spend(
-                    span, owner, size, chances[_BACKLOG][won] - sent[owner], rivals + far_back[nic]
-                )
+                as_early = claim >> _TURN_BITS == best >> _TURN_BITS
+                rivals = np.add.reduceat(as_early, bounds[:-1], dtype=np.int64) + far_back[nic]
+                spending.spend(span, owner, size, chances[_BACKLOG][won] - sent[owner], rivals)
         turns = np.concatenate(made, axis=1)
         return _Turns(*turns.take(order_by(turns[0]), axis=1))
 
     def _occupy(self, flows: Ints, sends: Sends, packet_time: Floats) -> None:
+        """Note each flow's last send, and keep its NIC busy until that packet is out."""
         sending = where(sends.flow_bytes > 0)
         last, flows = sends.bounds[1:][sending] - 1, flows[sending]
         time = self._last_served[flows] = sends.time[last]
