@@ -44,7 +44,8 @@ def test_every_new_key_fits_the_schema_and_is_read_back_from_its_stored_form(loa
     source = load(
         *(
             "seeds:",
-            "metrics:\n  time: {label: Time, unit: ms, better: higher}\n  s: {measure: cpu_s}\n" + SWEEP,
+            "metrics:\n  time: {label: Time, unit: ms, better: higher}\n  s: {measure: cpu_s}\n  t:\n"
+            + SWEEP,
         ),
         *("    better: lower\n", "", "heldout: 40", "heldout: 40\n  looks: [10, 20]\n  spending: pocock"),
         *("design: 1-3", "source: beacon\n  wait_minutes: 5", *ONE_ARM, "baseline: old\n", ""),
@@ -53,7 +54,7 @@ def test_every_new_key_fits_the_schema_and_is_read_back_from_its_stored_form(loa
     jsonschema.validate(YAML(typ="safe").load(source.path), heldout.schema())
     round = source.round
     assert Round.model_validate(round.model_dump(mode="json", exclude_none=True)) == round
-    assert (round.metrics, round.all_metrics, round.is_timed) == (("time",), ("time", "s"), True)
+    assert (round.metrics, round.all_metrics, round.is_timed) == (("time",), ("time", "s", "t"), True)
     assert (round.hypotheses[0].better, round.hypotheses[0].candidate) == ("higher", "new")
 
 

@@ -67,7 +67,7 @@ def _rising(limits: tuple[float, float]) -> tuple[float, float]:
     return limits
 
 
-def _empty_if_null(written: object) -> object:
+def empty_if_null(written: object) -> object:
     return {} if written is None else written
 
 
@@ -100,5 +100,5 @@ SeedList = Annotated[
     WithJsonSchema({"type": ["string", "array"], "items": {"type": ["integer", "string"]}}),
 ]
 WrittenParameters = Annotated[
-    Parameters, BeforeValidator(_empty_if_null), WithJsonSchema({"type": ["object", "null"]})
+    Parameters, BeforeValidator(empty_if_null), WithJsonSchema({"type": ["object", "null"]})
 ]

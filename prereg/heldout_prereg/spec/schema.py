@@ -6,9 +6,9 @@ a key added later has the default None, which leaves the digest of a file withou
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, ValidationInfo, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, ValidationInfo, field_validator
 
 from heldout_prereg.spec.claims import Criterion, CriterionKind, Hypothesis, Metric
 from heldout_prereg.spec.fields import (
@@ -20,6 +20,7 @@ from heldout_prereg.spec.fields import (
     Text,
     Texts,
     WrittenParameters,
+    empty_if_null,
 )
 from heldout_prereg.spec.sweeps import SweepPoint, expand
 from heldout_prereg.spec.values import Margin
@@ -27,6 +28,7 @@ from heldout_prereg.spec.values import Margin
 __all__ = ["Criterion", "CriterionKind", "Hypothesis", "Margin", "Metric", "Parameters", "Round", "Seeds"]
 
 _UNDECLARED = Metric()
+_WrittenMetric = Annotated[Metric, BeforeValidator(empty_if_null, json_schema_input_type=Metric | None)]
 
 
 class Seeds(Model):
@@ -54,7 +56,15 @@ class Seeds(Model):
 
 
 class Round(Model):
-    """One round of a study: what is run, what is claimed, and what would count as a pass."""
+    """One round of a study: what is run, what is claimed, and what would count as a pass.
+
+    Its attributes are the hypothesis file's keys, with two exceptions: `scenarios` also holds those that
+    sweeps make, and the key `metrics` is `declared_metrics`.
+    """
+
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": ["scenarios"]}, {"required": ["sweeps"]}]}
+    )
 
     format: Literal[1] = Field(1, description="The version of this file format.")
     round: int = Field(strict=True, ge=0, lt=10**9, description="The round's number within its study.")
@@ -74,7 +84,7 @@ class Round(Model):
         {}, validate_default=True, description="Each scenario's parameters."
     )
     # The attribute `metrics` was released with another meaning.
-    declared_metrics: dict[Name, Metric] | None = Field(
+    declared_metrics: dict[Name, _WrittenMetric] | None = Field(
         None,
         alias="metrics",
         description="Labels, units and types of metrics. Reports describe all of these.",
@@ -100,13 +110,6 @@ class Round(Model):
             if name in swept and listed[name] != swept[name]:
                 raise ValueError(f"a sweep makes the scenario {name!r} too; give this one another name")
         return listed | swept
-
-    @field_validator("declared_metrics", mode="before")
-    @classmethod
-    def _may_be_blank(cls, written: object) -> object:
-        if not isinstance(written, dict):
-            return written
-        return {name: {} if metric is None else metric for name, metric in written.items()}
 
     @field_validator("hypotheses")
     @classmethod
