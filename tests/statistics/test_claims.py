@@ -111,6 +111,8 @@ def test_a_pass_warns_when_the_plain_means_contradict_it():
     old, new = [1.0, 1.1] * 100, [0.5, 0.6] * 99 + [90, 90]
     found = lower(old, new, improves_by="5%")
     assert (found.verdict, "`average: arithmetic`" in found.warnings[0]) == ("PASS", True)
+    ranked = lower(old, new, improves_by={"absolute": 0.1}, test="wilcoxon")
+    assert (ranked.verdict, "`test: t`" in ranked.warnings[0]) == ("PASS", True)
     assert lower(old, new, improves_by="5%", average="arithmetic").verdict == "FAIL"
     assert only({"old": old, "new": new}, {"improves_by": "5%"}).warnings[0].startswith("In s, the arms'")
 

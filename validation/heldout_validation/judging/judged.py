@@ -88,6 +88,7 @@ class Comparison:
     interval: tuple[float, float] | None = None
     """At `level`. Under `point` and `worst_seed` it is `t`'s and decides nothing."""
     level: float
+    """1 - 2 alpha; with looks, of the deciding look's share of alpha."""
     p_value: float | None = None
     """Against the hypothesis that the criterion is not met. `point` and `worst_seed` have none."""
     worst: float | None = None
@@ -95,12 +96,13 @@ class Comparison:
     wins: int = 0
     ties: int = 0
     losses: int = 0
+    """With `wins` and `ties`: counts of pairs, from the candidate's side. All zero for one arm."""
     all_tied: bool = False
     """The arms are equal in every pair: was a flag ignored?"""
     constant: bool = False
     """There are several seeds, and neither arm varies across them: was the seed ignored?"""
     seeds_needed: int | None = None
-    """If inconclusive: seeds for 80% power, were the change and spread as seen. None if no count would do."""
+    """If inconclusive: seeds for 80% power, were the change and spread as seen, if they give a count."""
     unseen_percent: float | None = None
     """After an early pass or one of `worst_seed`: the bad seeds that n clean ones allow (95% confidence)."""
     looks: tuple[Look, ...] = ()

@@ -1,5 +1,7 @@
 """`test: wilcoxon`: the signed-rank test, with Hodges and Lehmann's estimate."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from heldout_validation.judging.methods.base import Interval, Method, MethodWords
@@ -31,6 +33,14 @@ class Wilcoxon(Method):
 
     def p_value(self, sample: Sample, side: int, bound: float) -> float:
         return signed_rank.p_below(side * (sample.differences - bound), sample.noise)
+
+    def doubts(self, sample: Sample) -> Iterator[str]:
+        yield from super().doubts(sample)
+        if not self.rule.relative and not self.admits(sample.mean):
+            yield (
+                "The plain mean contradicts the pass, which speaks only of the typical seed. "
+                + self.advice("`test: t` for a claim about the mean")
+            )
 
     def power(self, standardised_margins: Floats, n: Floats) -> Floats:
         worth = np.maximum(power.SIGNED_RANK_EFFICIENCY * n, 2)
