@@ -58,6 +58,14 @@ def signed(value: float, bounds: Sequence[float] = (), digits: int = 3) -> str:
     return ("+" if value > 0 else "") + number(value, places + 1 + exponent)
 
 
+def fixed(value: float, bounds: Sequence[float], uncertainty: float) -> str | None:
+    """A signed figure with the decimals that show two digits of `uncertainty`; None at odd sizes."""
+    if not 1e-6 < uncertainty < _LARGEST_PLAIN or not 1e-9 < abs(value) < _LARGEST_PLAIN:
+        return None
+    places = _places(value, bounds, range(max(0, 1 - _exponent(uncertainty)), _MOST_DIGITS + 1))
+    return f"{value:+,.{places}f}".replace("-", MINUS)
+
+
 def probability(value: float, alpha: float) -> str:
     """A p-value, which must not round onto `alpha`."""
     if value < min(0.001, alpha):

@@ -59,7 +59,7 @@ def test_the_published_incast_result():
     markdown = markdown_of(report)
     assert (
         "FAIL H1: Incast is unchanged. "
-        "With new, the flows' mean completion time was 3.1% higher than with old. To pass, it had to be "
+        "The flows' mean completion time was 3.1% higher with new than with old. To pass, it had to be "
         "within ±2%."
     ) in summary_of(report)
     *_, (result,), (worst,), appendix = tables(markdown)
@@ -85,7 +85,7 @@ def test_the_published_incast_result():
 def test_a_median_rule_shows_medians():
     round = make_round(hypothesis({"improves_by": "2%", "test": "point", "summary": "median"}))
     report = make_input(round, listed(old=[10, 20, 90], new=[9, 10, 80]))
-    assert "the median of the flows' mean completion time was 50.0% lower" in summary_of(report)
+    assert "The median of the flows' mean completion time was 50.0% lower" in summary_of(report)
     (row,) = tables(markdown_of(report))[2]
     assert (row["old (baseline), µs"], row["new (candidate), µs"], row["Change"]) == (
         "20 ± 44",
@@ -99,7 +99,8 @@ def test_the_summary_quotes_the_scenario_furthest_past_the_margin():
     round = make_round(scenarios={name: {} for name in changes})
     report = make_input(round, lambda s, arm, i: 100 * (i + 1) * (1 + changes[s] * (arm == "new")))
     assert re.search(
-        r"30.0% lower than with old, in worst \(.*\), one of 2 scenarios that failed", summary_of(report)
+        r"30.0% lower with new than with old, in worst \(.*\), one of 2 scenarios that failed",
+        summary_of(report),
     )
 
 
@@ -116,7 +117,7 @@ def test_absolute_margins_and_higher_is_better():
     )
     report = make_input(round, listed(old=[0, 0, 0], other=[5, 6, 7], new=[3, 4, 5]))
     assert (
-        "With new, the flows' mean completion time was 2 µs lower than with other "
+        "The flows' mean completion time was 2 µs lower with new than with other "
         "(90% interval: 2 µs lower). To pass, it had to be less than 0.5 µs lower over the whole interval."
     ) in summary_of(report)
 
@@ -332,21 +333,22 @@ def test_before_any_run_the_report_is_the_registration():
 @pytest.mark.parametrize(
     ("criterion", "demand"),
     [
-        ({"improves_by": "2%"}, "more than 2% lower than with old, judged by the whole 90% t interval."),
-        ({"improves_by": "0%"}, "must be lower than with old"),
-        ({"improves_by": "2.5%", "test": "point"}, "at least 2.5% lower than with old, judged by the means"),
-        ({"no_worse_than": "1%"}, "less than 1% higher than with old"),
-        ({"no_worse_than": "0%"}, "must be lower than with old"),
-        ({"within": {"absolute": 0.25}, "test": "wilcoxon"}, "±0.25 µs of its value with old, judged by the"),
-        ({"worst_seed": "0%"}, "no higher than with old on every single seed."),
-        ({"worst_seed": "5%"}, "at most 5% higher than with old on every single seed."),
+        ({"improves_by": "2%"}, "more than 2% lower{}, in local, judged by the whole 90% t interval."),
+        ({"improves_by": "0%"}, "lower{}"),
+        ({"improves_by": "2.5%", "test": "point"}, "at least 2.5% lower{}, in local, judged by the means"),
+        ({"no_worse_than": "1%"}, "less than 1% higher{}"),
+        ({"no_worse_than": "0%"}, "lower{}"),
+        ({"within": {"absolute": 0.25}, "test": "wilcoxon"}, "within ±0.25 µs with new, compared with old"),
+        ({"worst_seed": "0%"}, "no higher{} on every single seed, in local."),
+        ({"worst_seed": "5%"}, "at most 5% higher{} on every single seed"),
+        ({"no_worse_than": "5%", "share_of_seeds": "90%"}, "at most 5% higher{} on more than 90% of all"),
     ],
 )
 def test_criteria_as_sentences(criterion, demand):
     round = make_round(hypothesis(criterion))
     sentence = criterion_sentence(round, round.hypotheses[0])
-    assert sentence.startswith("In local, with new, the flows' mean completion time (mean_fct) must be ")
-    assert demand in sentence
+    metric = "The flows' mean completion time (mean_fct)"
+    assert sentence.startswith(f"{metric} must be {demand.format(' with new than with old')}")
 
 
 def test_past_a_thousand_pairs_the_appendix_is_a_csv():

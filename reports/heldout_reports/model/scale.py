@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from heldout_reports.numbers import MINUS, percent, signed
+from heldout_reports.numbers import MINUS, fixed, percent, signed
 
 MISSING = "–"
 Bounds = tuple[float | None, float | None]
@@ -19,6 +19,8 @@ class Scale:
     metric_unit: str
     bounds: Bounds
     """The figures that pass lie between these; None is an open end."""
+    uncertainty: float = 0
+    """Of the surest figure, if known. Figures in the metric's unit get two digits of it."""
 
     @property
     def in_percent(self) -> bool:
@@ -41,12 +43,15 @@ class Scale:
         """For a table: `−38.2%`, `+0.52`, `0.9412`."""
         if value is None:
             return MISSING
-        if self.kind == "change":
-            return percent(value, self.margins) if self.relative else signed(value, self.margins)
         # Nearly all must not read as all, be it 100% of seeds or a rate of 1.
-        if self.kind == "share":
-            return percent(value, [*self.margins, 100]).lstrip("+")
-        return signed(value, [*self.margins, 1], 4).lstrip("+")
+        bounds = [*self.margins, *{"change": [], "value": [1], "share": [100]}[self.kind]]
+        if self.in_percent:
+            text = percent(value, bounds)
+        else:
+            text = fixed(value, bounds, self.uncertainty) or signed(
+                value, bounds, 3 if self.kind == "change" else 4
+            )
+        return text if self.kind == "change" else text.lstrip("+")
 
     def interval(self, ends: tuple[float, float] | None) -> str:
         return MISSING if ends is None else " to ".join(map(self.figure, ends))
@@ -58,7 +63,7 @@ class Scale:
         size = f"{self._size(value)} {self.unit}".rstrip()
         return (
             f"{size} {'lower' if value < 0 else 'higher'}"
-            if self._size(value).strip("0%")
+            if self._size(value).strip("0.%")
             else "no different"
         )
 

@@ -39,15 +39,11 @@ def pairs(finding: Finding) -> list[str]:
     label = metrics.label_of(finding.round, judged.metric)
     title = f"Every pair's change in {label}" if finding.paired else f"Every seed's value of {label}"
     legend = "The diamond is the worst"
-    if has_seed_margin(finding):
+    if finding.has_seed_margin:
         legend = f"The margin: {demand(finding.round, finding.hypothesis)}"
     else:
         scale = replace(scale, bounds=(None, None))
     return pair_chart(Frame(metrics.heading(title, scale.unit), legend, scale, _better(finding)), rows)
-
-
-def has_seed_margin(finding: Finding) -> bool:
-    return finding.per_seed or finding.scale.kind == "share"
 
 
 def sweeps(finding: Finding) -> list[str]:

@@ -33,6 +33,11 @@ class Finding:
         return self.words.decided_by == "worst"
 
     @property
+    def has_seed_margin(self) -> bool:
+        """Whether single seeds are held against the margin."""
+        return self.per_seed or self.words.figure == "share"
+
+    @property
     def by_interval(self) -> bool:
         return self.words.decided_by == "interval"
 
@@ -47,7 +52,9 @@ class Finding:
     @cached_property
     def scale(self) -> Scale:
         """Of the estimates and their intervals."""
-        return Scale(self.words.figure, self.judged.relative, self.unit, self.judged.bounds)
+        widths = [row.interval[1] - row.interval[0] for _, row in self.rows if row.interval]
+        reach = min(filter(None, widths), default=0) / 2
+        return Scale(self.words.figure, self.judged.relative, self.unit, self.judged.bounds, reach)
 
     @cached_property
     def pair_scale(self) -> Scale:

@@ -25,6 +25,12 @@ def full_name(round: Round, metric: str, *, unit: bool = False) -> str:
     return f"{label} ({', '.join(extras)})" if extras else label
 
 
+def opening(round: Round, metric: str, text: str) -> str:
+    """`text`, which begins with the metric's label, as a sentence's start. The author's words stay as typed."""
+    typed = label_of(round, metric) in (metric, round.metric(metric).label)
+    return text if typed else text[0].upper() + text[1:]
+
+
 def with_unit(figure: str, unit: str) -> str:
     return f"{figure} {unit}".rstrip()
 

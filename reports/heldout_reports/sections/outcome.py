@@ -6,12 +6,12 @@ from heldout_prereg.wording import count
 from heldout_reports.numbers import exact, level_text, number
 from heldout_reports.sections import metrics
 from heldout_reports.sections.findings import Finding, short_detail
-from heldout_reports.sections.sentences import demand, demand_against
+from heldout_reports.sections.sentences import demand, with_arms
 from heldout_validation.judging import Comparison, JudgedScenario
 
 
 def outcome(finding: Finding) -> str:
-    """Such as: With new, latency was 38% lower than with old (90% interval: 36% to 41% lower). To pass..."""
+    """Such as: Latency was 38% lower with new than with old (90% interval: 36% to 41% lower). To pass..."""
     return " ".join(_sentences(finding))
 
 
@@ -44,17 +44,17 @@ def _sentences(finding: Finding) -> Iterator[str]:
 
 def _statement(finding: Finding, amount: str) -> str:
     """The metric's `amount`, as a sentence without its full stop."""
-    round, judged = finding.round, finding.judged
-    subject = metrics.label_of(round, judged.metric)
+    round, hypothesis, metric = finding.round, finding.hypothesis, finding.judged.metric
+    subject = metrics.opening(round, metric, label := metrics.label_of(round, metric))
     if finding.words.arm_summary == "median" and finding.words.decided_by == "estimate":
-        subject = f"the median of {subject}"
-    elif round.metric(judged.metric).is_binary and subject == judged.metric and not finding.per_seed:
-        subject = f"the rate of {subject}"
+        subject = f"The median of {label}"
+    elif round.metric(metric).is_binary and label == metric and not finding.has_seed_margin:
+        subject = f"The rate of {label}"
     if finding.scale.kind == "share":
-        amount = f"{demand_against(round, finding.hypothesis)} on {amount} of seeds"
-    elif finding.paired:
-        amount += f" than with {judged.baseline}"
-    return f"With {judged.candidate}, {subject} was {amount}"
+        return (
+            f"{subject} was {demand(round, hypothesis)} {with_arms(round, hypothesis)} on {amount} of seeds"
+        )
+    return f"{subject} was {amount} {with_arms(round, hypothesis, measured=True)}"
 
 
 def _one_estimate(finding: Finding, row: Comparison, figure: float) -> str:
@@ -73,7 +73,7 @@ def _every_scenario(finding: Finding, closest: Comparison) -> Iterator[str]:
     span = finding.scale.span(estimates[0], estimates[-1])
     yield f"{_statement(finding, span)}, in {count(len(estimates), 'scenario')}."
     if finding.by_interval and isinstance(closest, JudgedScenario):
-        yield f"The closest scenario was {closest.scenario}{_uncertainty(finding, closest)}."
+        yield f"Nearest to the margin was {closest.scenario}{_uncertainty(finding, closest)}."
 
 
 def _worst_pair(finding: Finding, row: Comparison, figure: float) -> str:

@@ -28,7 +28,7 @@ def comparisons(findings: Sequence[Finding]) -> list[list[Finding]]:
     return [
         part
         for group in groups.values()
-        for part in ([[f] for f in group] if sum(map(figures.has_seed_margin, group)) > 1 else [group])
+        for part in ([[f] for f in group] if sum(f.has_seed_margin for f in group) > 1 else [group])
     ]
 
 
@@ -75,7 +75,7 @@ def _worst(scenario: JudgedScenario) -> Pair | None:
 
 def _lead(group: Sequence[Finding]) -> Finding:
     """The hypothesis whose margin is shown, if any has one for single seeds."""
-    return next(filter(figures.has_seed_margin, group), group[0])
+    return next((finding for finding in group if finding.has_seed_margin), group[0])
 
 
 def _title(group: Sequence[Finding]) -> str:

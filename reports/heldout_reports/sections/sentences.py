@@ -11,12 +11,12 @@ from heldout_validation.judging import words_of
 def criterion_sentence(round: Round, hypothesis: Hypothesis) -> str:
     """What the hypothesis needs in order to pass, as one sentence."""
     words, share = words_of(round, hypothesis), hypothesis.criterion.share_of_seeds
-    metric = metrics.full_name(round, hypothesis.metric)
-    needs = f"with {hypothesis.candidate}, {metric} must be {demand_against(round, hypothesis)}"
+    metric = metrics.opening(round, hypothesis.metric, metrics.full_name(round, hypothesis.metric))
+    needs = f"{metric} must be {demand(round, hypothesis)} {with_arms(round, hypothesis)}"
     if share is not None:
         needs += f" on more than {exact(share)}% of all seeds"
     if words.decided_by == "worst":
-        test = " on every single seed"
+        needs, test = f"{needs} on every single seed", ""
     elif words.decided_by == "estimate":
         test = f", judged by the {words.arm_summary}s alone"
     else:
@@ -25,7 +25,7 @@ def criterion_sentence(round: Round, hypothesis: Hypothesis) -> str:
         test = f", judged by the whole {level}{words.interval_name}{' at each planned look' if looks else ''}"
         test += " and Holm's correction" if round.correction == "holm" else ""
     proviso = f"; {words.proviso}" if words.proviso else ""
-    return one_line(f"{_where(round, hypothesis)}, {needs}{test}{proviso}.")
+    return one_line(f"{needs}, {_where(round, hypothesis)}{test}{proviso}.")
 
 
 def demand(round: Round, hypothesis: Hypothesis) -> str:
@@ -48,12 +48,13 @@ def demand(round: Round, hypothesis: Hypothesis) -> str:
     return f"{'less than' if strict else 'at most'} {size} {worse}"
 
 
-def demand_against(round: Round, hypothesis: Hypothesis) -> str:
-    """The demand with the baseline, if the claim has one: `more than 2% lower than with old`."""
-    needs, baseline = demand(round, hypothesis), round.baseline_of(hypothesis)
-    if baseline is None:
-        return needs
-    return f"{needs} {'of its value' if hypothesis.criterion.kind == 'within' else 'than'} with {baseline}"
+def with_arms(round: Round, hypothesis: Hypothesis, *, measured: bool = False) -> str:
+    """What follows a demand, or a `measured` amount: `with new than with old`."""
+    if (baseline := round.baseline_of(hypothesis)) is None:
+        return f"with {hypothesis.candidate}"
+    if hypothesis.criterion.kind == "within" and not measured:
+        return f"with {hypothesis.candidate}, compared with {baseline}"
+    return f"with {hypothesis.candidate} than with {baseline}"
 
 
 def _fixed_range(low: float | None, high: float | None, *, strict: bool) -> str:
@@ -70,7 +71,7 @@ def _where(round: Round, hypothesis: Hypothesis) -> str:
     places = listing((n if n in round.scenarios else f"each scenario of {n}" for n in named), len(named))
     if len(scenarios) == len(round.scenarios) > 2:
         places = f"{'' if hypothesis.across else 'each of '}the {len(scenarios):,} scenarios"
-    return f"{'On average over' if hypothesis.across else 'In'} {places}"
+    return f"{'on average over' if hypothesis.across else 'in'} {places}"
 
 
 def with_unit(figure: str, round: Round, hypothesis: Hypothesis) -> str:
