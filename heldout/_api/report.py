@@ -4,7 +4,6 @@ from pathlib import Path
 
 from heldout._api import report_files
 from heldout._api.report_files import ReportFile
-from heldout._api.report_files import replace_file as replace_file
 from heldout._api.rounds import StrPath, judge_attempt
 from heldout_prereg.errors import InputError
 from heldout_prereg.files import read_text
@@ -125,8 +124,3 @@ def stale_reports(frozen: FrozenRound) -> list[str]:
 def _write(frozen: FrozenRound, shown: ReportInput, target: ReportFile) -> None:
     texts = render(shown, target.format, target.templates, report_files.own_name(frozen, target))
     report_files.save(frozen, target, texts)
-
-
-def write_report(source: Source, shown: ReportInput, format: Format) -> Path:
-    refresh_reports(Study(source.folder).frozen_round(source), shown)
-    return source.path.with_name(report_name(source.round.round, format))

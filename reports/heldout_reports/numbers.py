@@ -34,13 +34,24 @@ def apart(*values: float) -> list[str]:
     return [number(value) for value in values]
 
 
+def with_spreads(centres: Sequence[float], spreads: Sequence[float]) -> list[str]:
+    """`145.2 ± 25.0` and `89.4 ± 1.2`: the least spread gets two digits, and unequal centres differ."""
+    least = min(filter(None, spreads), default=0)
+    if not 1e-6 < least <= max(map(abs, (*centres, *spreads))) < _LARGEST_PLAIN:
+        return [f"{c} ± {number(s, 2)}" for c, s in zip(apart(*centres), spreads, strict=True)]
+    choices = range(fewest := max(0, 1 - _exponent(least)), fewest + 3)
+    places = next((p for p in choices if len({round(c, p) for c in centres}) == len(set(centres))), fewest)
+    texts = (f"{c:z,.{places}f} ± {s:,.{places}f}" for c, s in zip(centres, spreads, strict=True))
+    return [text.replace("-", MINUS) for text in texts]
+
+
 def percent(value: float, bounds: Sequence[float] = ()) -> str:
     """A signed percentage, with one decimal unless 0 or one of `bounds` is too close: +3.1%, +2.04%."""
     if abs(value) >= 1e4:
         return f"{signed(value, bounds)}%"
     if round(value, _MOST_DIGITS) == 0:
         return "0%"
-    places = _places(value, bounds, range(1, _MOST_DIGITS + 1))
+    places = _places(value, bounds, range(1 if abs(value) >= 0.1 else 2, _MOST_DIGITS + 1))
     if places > 6 and abs(value) < 1e-6:
         return f"{signed(value, bounds, 1)}%"
     return f"{value:+,.{places}f}%".replace("-", MINUS)

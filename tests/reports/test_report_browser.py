@@ -75,14 +75,14 @@ def test_the_first_screen_has_every_verdict(show, study):
     assert page.title().startswith("FAIL · Round 3: Cut the window")
     assert page.locator("h2.verdict.fail").inner_text() == "Verdict: FAIL"
     claims = page.locator("ul").first
-    assert claims.locator(".verdict").all_inner_texts() == ["PASS", "PASS", "FAIL", "FAIL"]
+    assert claims.locator(".verdict").all_inner_texts() == ["PASS", "PASS", "FAIL", "FAIL (inconclusive)"]
     assert claims.bounding_box()["y"] + claims.bounding_box()["height"] < 720
     assert page.locator("svg.chart").count() == 7
 
 
 @pytest.mark.parametrize("width", [360, 601])
-def test_nothing_overflows(show, study, width):
-    for report in (study, wide_input(50, 30), awkward_input("long_name_" * 19)):
+def test_nothing_overflows(show, study, every_kind, width):
+    for report in (study, every_kind, wide_input(50, 30), awkward_input("long_name_" * 19)):
         page = show(report, width)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(MISPLACED) == []

@@ -68,9 +68,9 @@ def test_the_published_incast_result():
         "Verdict": "FAIL refuted",
         "Change": "+3.1%",
         "90% interval": "−1.99% to +8.3%",  # by hand: −1.9932 and 8.2913
-        "old (baseline), µs": "2,455 ± 5",
-        "new (candidate), µs": "2,530 ± 80",
-        "nscc (reference), µs": "2,382 ± 1",
+        "old (baseline), µs": "2,455.0 ± 5.0",
+        "new (candidate), µs": "2,530.0 ± 80.0",
+        "nscc (reference), µs": "2,382.0 ± 1.0",
         "Seeds": "3",
         "Wins/ties/losses": "0/1/2",
     }

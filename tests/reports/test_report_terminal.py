@@ -1,7 +1,3 @@
-import io
-
-from rich.console import Console
-
 from heldout_reports import RoundStatus, pilot_table, status_table, verdict_table
 from heldout_validation.judging import assess_pilot
 from support.report_inputs import (
@@ -13,14 +9,9 @@ from support.report_inputs import (
     make_round,
     wide_input,
 )
+from support.report_reading import printed
 
 TEN_PERCENT_LESS = listed(old=[100, 200, 300], new=[90, 180, 270])
-
-
-def printed(renderable, width=200, **options):
-    out = io.StringIO()
-    Console(file=out, width=width, _environ={}, **options).print(renderable)
-    return [" ".join(line.split()) for line in out.getvalue().splitlines()]
 
 
 def test_piped_verdicts_are_plain_text_and_end_with_the_headline():

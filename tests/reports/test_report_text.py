@@ -107,3 +107,18 @@ def test_notes_cannot_hide_or_imitate_a_section(study, notes):
 def test_no_notes_pass_raw_html(notes):
     parts = [part for block in parse(quoted(notes)) for part in (block, *(block.children or ()))]
     assert not [part for part in parts if part.type.startswith("html")]
+
+
+@pytest.mark.parametrize(
+    ("text", "address"),
+    [
+        ("See https://example.org/~bob/a_.pdf#sec3.", "https://example.org/~bob/a_.pdf#sec3"),
+        ("(as in http://example.org/a_(b)?x=1&y=$2)", "http://example.org/a_(b)?x=1&y=$2"),
+        ("*https://example.org/~a*|b", "https://example.org/~a"),
+        ("At www.example.org/~bob, too", "http://www.example.org/~bob"),
+    ],
+)
+def test_a_url_stays_a_working_link(text, address):
+    (cell,) = (block for block in parse(f"| {markdown(text)} |\n| - |") if block.type == "inline")
+    assert [part.attrs["href"] for part in cell.children if part.type == "link_open"] == [address]
+    assert shown(cell) == text

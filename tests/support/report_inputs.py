@@ -5,7 +5,7 @@ import random
 from dataclasses import replace
 
 from heldout_prereg.plan.runs import Result, Run
-from heldout_prereg.record.history import Anchor, Attempt, Registration, Seal
+from heldout_prereg.record.history import Anchor, Attempt, Draw, Registration, Seal
 from heldout_prereg.spec.schema import Round
 from heldout_reports import JudgedAttempt, ReportInput
 from heldout_validation.judging import judge
@@ -148,3 +148,42 @@ def wide_input(scenarios, seeds):
     names = {f"load-{number}": -0.2 + 0.25 * number / scenarios for number in range(scenarios)}
     round = make_round(hypothesis({"improves_by": "2%"}), seeds=seeds, scenarios={name: {} for name in names})
     return make_input(round, noisy(names))
+
+
+def replication_of(round, values, by="a referee", phrase="blue heron"):
+    entry = make_attempt(round, values)
+    return with_facts(entry, draw=Draw("replication", "2026-02-02T08:00:00Z", phrase, by))
+
+
+def with_facts(entry, **facts):
+    """The same attempt, with further facts on record."""
+    return replace(entry, attempt=replace(entry.attempt, **facts))
+
+
+def one_arm(criterion, id="H1", metric="cost"):
+    return {"id": id, "claim": "It holds.", "arm": "new", "metric": metric, "criterion": criterion}
+
+
+def every_kind_input():
+    """A round with a claim of each kind, a sweep, a described metric and a replication."""
+    on_cost = {"metric": "cost", "better": "lower"}
+    round = make_round(
+        hypothesis({"improves_by": "2%", "average": "arithmetic"}, "means", **on_cost),
+        hypothesis({"no_worse_than": {"absolute": 0.2}}, "rates", metric="broken", better="lower"),
+        hypothesis({"no_worse_than": "5%", "share_of_seeds": "50%"}, "share", **on_cost),
+        hypothesis({"improves_by": "2%", "test": "bounded", "cap": "100%"}, "capped", **on_cost),
+        hypothesis({"improves_by": "2%"}, "across", across="mean", **on_cost),
+        one_arm({"between": [700, 900]}, "value"),
+        one_arm({"at_most": 0.5}, "rate", "broken"),
+        seeds=12,
+        runner={"kind": "python"},
+        metrics={"cost": {"label": "Cost", "unit": "ms"}, "broken": {"type": "binary"}, "size": {}},
+        scenarios={},
+        sweeps={"load": {"load": [1, 2, 3]}},
+    )
+    cost = noisy(-0.2)
+
+    def values(scenario, arm, place):
+        return {"cost": cost(scenario, arm, place), "broken": float(place == 0), "size": place}
+
+    return make_input(round, values, replications=[replication_of(round, values)])

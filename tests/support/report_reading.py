@@ -1,8 +1,12 @@
 """Reads a Markdown report as a reader's page shows it, with raw HTML allowed, as on GitHub."""
 
-from markdown_it import MarkdownIt
+import io
+import json
 
-from heldout_reports import render
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from heldout_reports import render, verdict_table
 
 
 def markdown_of(report, template_dir=None):
@@ -49,3 +53,18 @@ def summary_of(report):
 
 def section_of(report, heading):
     return sections(markdown_of(report))[heading]
+
+
+def json_of(report):
+    return json.loads(render(report, "json")["REPORT3.json"])
+
+
+def printed(renderable, width=200, **options):
+    """The lines on a terminal, each with its spaces closed up."""
+    out = io.StringIO()
+    Console(file=out, width=width, _environ={}, **options).print(renderable)
+    return [" ".join(line.split()) for line in out.getvalue().splitlines()]
+
+
+def printed_verdicts(report, replication=None):
+    return " ".join(printed(verdict_table(report, replication)))

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+import heldout
 from heldout.cli.options import File
 from heldout.cli.output import say
 
@@ -21,10 +22,10 @@ def export(
     ] = None,
 ) -> None:
     """Write the runs, pairs or results as tidy CSV."""
-    from heldout._api.export import export as export_rows
+
     from heldout_reports import csv_text
 
-    rows = export_rows(file, table, output=output, phrase=phrase)
+    rows = heldout.export(file, table, output=output, phrase=phrase)
     if output is None:
         # As bytes, since a table that other programs read must not depend on the locale.
         sys.stdout.buffer.write(csv_text(rows).encode())

@@ -23,6 +23,7 @@ _DIGITS = r"\d+(?:,\d{3})*(?:\.\d+)?(?:e[+-]\d+)?"
 _ANY_FIGURE = re.compile(rf"(?<![\w.])[+{MINUS}-]?{_DIGITS}")
 _STATED_FIGURE = re.compile(rf"(?<![\w.…])[+{MINUS}]{_DIGITS}|(?:(?<=met, is )|(?<=adjusted p, )){_DIGITS}")
 _ATTEMPT = re.compile(r"(?:Round (\d+), a|A)ttempt (\d+)[.:](?: |$)")
+_BEFORE = re.compile(r"(\d+) \((PASS|FAIL|INCOMPLETE)\)")
 _TALLY = re.compile(r"(\d+) of \d+ hypotheses passed|The one hypothesis (?:(passed)|failed)")
 _CHART = re.compile(r"\]\(([\w/-]+\.svg)\)")
 _HEADINGS = ("h1", "h2", "h3", "h4")
@@ -69,6 +70,10 @@ def disagreement(report: ReportInput, written: Written) -> str | None:
     entries = [report.current, *report.earlier_attempts, *report.earlier_rounds, *report.replications]
     if (judged := report.current.verdicts) and judged.verdict not in page:
         return f"it does not give the verdict, which is {judged.verdict}"
+    before = {(str(_key(e)[1]), e.verdicts.verdict) for e in report.earlier_attempts if e.verdicts}
+    for attempt, verdict in _BEFORE.findall("".join(re.findall("frozen before, as .*", page))):
+        if (attempt, verdict) not in before:
+            return f"the record does not give {verdict} for attempt {attempt}"
     authors = sorted(
         {one_line(text) for e in entries for text in _authors_text(e) if text}, key=len, reverse=True
     )
@@ -108,13 +113,11 @@ def _unfounded(line: _Line, text: str, entry: JudgedAttempt, findings: Sequence[
     else:
         named = [s for s in scenarios if re.search(rf" in {re.escape(s.scenario)}[ ,;.]", line.cells[0])]
         stated = _STATED_FIGURE.findall(text) if findings else []
-        known = [figure for scenario in named or scenarios for figure in _estimates(scenario)]
+        per_seed = line.tag == "text" or any(finding.per_seed for finding in findings)
+        known = [scenario.worst for scenario in named or scenarios if per_seed]
+        known += [x for s in named or scenarios for x in (s.estimate, *(s.interval or ()))]
         known += [x for f in findings for x in (*f.judged.bounds, f.judged.p_value, f.judged.adjusted_p)]
     yield from (figure for figure in stated if not _is_rounded(figure, known))
-
-
-def _estimates(scenario: JudgedScenario) -> list[float | None]:
-    return [scenario.estimate, *(scenario.interval or ()), scenario.worst]
 
 
 def _of_row(scenarios: Sequence[JudgedScenario], cells: Sequence[str]) -> list[float | None]:
@@ -125,7 +128,8 @@ def _of_row(scenarios: Sequence[JudgedScenario], cells: Sequence[str]) -> list[f
     known: list[float | None] = []
     for s in scenarios:
         arms = [arm for arm in (s.baseline, s.candidate, *s.references) if arm]
-        known += [*_estimates(s), s.n, s.planned, s.wins, s.ties, s.losses, s.p_value, s.standard_error]
+        known += [s.estimate, *(s.interval or ()), s.worst, s.p_value, s.standard_error]
+        known += [s.n, s.planned, s.wins, s.ties, s.losses]
         known += [
             0.001,
             0.999,

@@ -13,7 +13,6 @@ from heldout_reports.text import shorten
 
 _LEFT, _RIGHT, _INSET = 16, 97.5, 6  # percent of the width
 _HEAD, _CAPTION, _PLOT, _TICKS, _FOOT = 46, 22, 140, 22, 24  # pixels
-_LOG_RANGE = 8  # positive values that differ by this factor get a logarithmic axis
 _LETTER = 2.1  # a letter's width, in percent of a phone's
 
 
@@ -52,12 +51,20 @@ def _places(points: Sequence[Point]) -> tuple[dict[str, float], bool]:
     """Where each swept value stands. Words are evenly spaced, in the file's order."""
     values = {point.row.name: point.at for point in points}
     numbers = {name: value for name, value in values.items() if value is not None}
-    logarithmic = bool(numbers) and 0 < _LOG_RANGE * min(numbers.values()) <= max(numbers.values())
+    # Values such as 10, 100, 1000 get a logarithmic axis, since it spreads them far more evenly.
+    ordered = sorted(set(numbers.values()))
+    logarithmic = len(ordered) > 2 and ordered[0] > 0
+    logarithmic = logarithmic and _evenness([*map(math.log, ordered)]) > 1.4 * _evenness(ordered)
     spots = {name: math.log(value) if logarithmic else value for name, value in numbers.items()}
     spots = spots or {name: float(place) for place, name in enumerate(values)}
     low, high = min(spots.values()), max(spots.values())
     axis = Axis(low, high if high > low else low + 1, _LEFT + _INSET, _RIGHT - _INSET)
     return {name: axis.position(spots[name]) for name in sorted(spots, key=spots.__getitem__)}, logarithmic
+
+
+def _evenness(ordered: Sequence[float]) -> float:
+    """The smallest gap as a share of the whole range."""
+    return min(after - before for before, after in pairwise(ordered)) / (ordered[-1] - ordered[0] or 1)
 
 
 def _ground(frame: Frame, axis: Axis) -> Iterator[Markup]:

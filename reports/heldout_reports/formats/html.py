@@ -19,7 +19,7 @@ from heldout_reports.text import printable
 _VERDICT = re.compile(r"(?:Verdict: )?(PASS|FAIL|INCOMPLETE)(?: \(inconclusive\))?(?: at attempt \d+)?")
 _LONG_WORD = re.compile(r"\S{24}")
 _NUMBER = r"[−+\d.,%e/–-]{1,24}"
-_FIGURE = re.compile(rf"([<>] )?{_NUMBER}( (to|±|of) {_NUMBER})?( \({_NUMBER}\))?|\*\*FAIL\*\* no result")
+_FIGURE = re.compile(rf"(\\[<>] )?{_NUMBER}( (to|±|of) {_NUMBER})?( \({_NUMBER}\))?|\*\*FAIL\*\* no result")
 _DOWNLOADS = {".csv": "text/csv", ".svg": "image/svg+xml"}
 
 

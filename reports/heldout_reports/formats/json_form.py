@@ -54,6 +54,7 @@ def json_form(report: ReportInput) -> dict[str, Any]:
             "earlier_attempts": map(_attempt, report.earlier_attempts),
             "hypotheses": _hypotheses(report.current),
             "descriptions": judged.descriptions if judged else (),
+            "replicate_command": provenance.replicate_command(report.file_name),
             "replications": map(_replication, report.replications),
         }
     )

@@ -7,7 +7,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
 from heldout_reports.model.parts import Files
 from heldout_reports.sections import cautions, provenance
-from heldout_reports.sections.contents import commands
 from heldout_reports.sections.findings import Finding, findings_of, seeds_text, verdict_text
 from heldout_reports.sections.headline import headline
 from heldout_reports.sections.outcome import outcome
@@ -24,8 +23,8 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
     notes = [
         *cautions.warnings(report),
         provenance.seeds_sentence(report.current.attempt),
-        *provenance.runs_saved(report.current),
-        f"To try the plan on seeds of your own: {commands(report)['replicate']}",
+        *provenance.early_stops(report.current),
+        f"To try the plan on seeds of your own: {provenance.replicate_command(report.file_name)}",
     ]
     root = Element("testsuites", name="heldout")
     root.append(_suite(name, report.current, notes))

@@ -9,7 +9,7 @@ from pathlib import Path
 from heldout_reports.charts.changes import Row, tick_labels
 from heldout_reports.charts.forest import Panel
 from heldout_reports.charts.svg import Axis
-from heldout_reports.formats.latex_text import CHARACTER_MACRO, escape, keys
+from heldout_reports.formats.latex_text import TEXT_MACROS, escape, keys
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.parts import Files, VerdictText
 from heldout_reports.sections import figures, paper
@@ -27,8 +27,7 @@ _MACROS = rf"""%
 \long\gdef\heldoutset#1#2{{\expandafter\gdef\csname heldout@\detokenize{{#1}}\endcsname{{#2}}}}%
 \gdef\heldout#1{{\ifcsname heldout@\detokenize{{#1}}\endcsname\csname heldout@\detokenize{{#1}}\endcsname
   \else\PackageError{{heldout}}{{There is no figure called \detokenize{{#1}}}}{{}}\fi}}%
-{CHARACTER_MACRO}
-\protected\gdef\heldoutbreak{{\hskip0pt plus .4pt\relax}}%
+{TEXT_MACROS}
 \gdef\heldoutfit#1{{\sbox0{{#1}}\ifdim\wd0>\linewidth\ifdefined\resizebox
   \resizebox{{\linewidth}}{{!}}{{\usebox0}}\else\makebox[\linewidth]{{\usebox0}}\fi\else\usebox0\fi}}%
 \gdef\heldoutline#1#2#3{{\nointerlineskip\hbox to\linewidth{{\vrule width0pt height8pt depth3.5pt
@@ -46,7 +45,8 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
     round, findings = report.current.attempt.registration.spec, findings_of(report.current)
     key_of = keys([*(hypothesis.id for hypothesis in round.hypotheses), *round.scenarios])
     prefix = f"round{round.round}"
-    printed = {"methods": "\n".join(map(escape, paper.methods(report)))}
+    sentences = "\n".join(map(escape, paper.methods(report)))
+    printed = {"methods": rf"{{\emergencystretch=2em {sentences}\par}}"}
     for finding in findings:
         key = f"{key_of[finding.judged.id]}/table"
         printed[key] = _floats("table", _tables(finding), _table_caption(finding), f"{prefix}/{key}")

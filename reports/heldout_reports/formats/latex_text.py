@@ -6,9 +6,12 @@ from collections.abc import Iterable
 
 from heldout_reports.text import one_line
 
-# pdfTeX knows few characters, and stops at any other. This one prints those as their code points instead.
-CHARACTER_MACRO = r"""\gdef\heldoutchar#1#2{\ifdefined\Umathchar#1\else
-  \ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi\fi}%"""
+# pdfTeX knows few characters, and stops at any other: `heldoutchar` prints those as their code points.
+# `heldoutlong` lets a word break after any letter, as a digest must.
+TEXT_MACROS = r"""\protected\gdef\heldoutchar#1#2{\ifdefined\Umathchar#1\else
+  \ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi\fi}%
+\protected\gdef\heldoutlong#1{\heldoutsplit#1\relax}%
+\gdef\heldoutsplit#1{\ifx#1\relax\else#1\hskip0pt plus.1pt\relax\expandafter\heldoutsplit\fi}%"""
 
 _SMALL_GREEK = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau "
@@ -41,7 +44,8 @@ _WRITTEN = {
 }
 _NOT_IN_DEFAULT_FONTS = re.compile("[«»\u2039\u203a„\u201aðÐþÞđĐŋŊ\u0328\u02db]")
 _LIGATURES = ("--", "''", ",,")
-_LONG_WORD, _BREAK_EVERY = 24, 4  # a digest or a URL may break across lines
+_LONG_WORD = 24
+_PIECE = re.compile(rf"[A-Za-z0-9]{{{_LONG_WORD},}}|.")
 
 
 def escape(text: str) -> str:
@@ -51,12 +55,12 @@ def escape(text: str) -> str:
 
 def _word(word: str) -> str:
     parts = []
-    for place, character in enumerate(word):
-        if len(word) > _LONG_WORD and place and place % _BREAK_EVERY == 0:
-            parts.append(r"\heldoutbreak{}")
-        elif word[max(0, place - 1) : place + 1] in _LIGATURES:
+    for piece in _PIECE.finditer(word):
+        parts.append(rf"\heldoutlong{{{piece[0]}}}" if len(piece[0]) > 1 else _character(piece[0]))
+        if word.startswith(_LIGATURES, piece.start()):
             parts.append(r"\kern0pt{}")
-        parts.append(_character(character))
+        elif len(word) > _LONG_WORD and piece[0] in "/_?&=":  # as in a URL
+            parts.append(r"\allowbreak{}")
     return "".join(parts)
 
 

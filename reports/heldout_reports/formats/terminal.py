@@ -37,7 +37,7 @@ def verdict_table(report: ReportInput, replication: JudgedAttempt | None = None)
         why = "" if judged.verdict == "PASS" else f" {outcome(finding)}"
         claim = _text(f"{judged.id}: {full_stop(finding.hypothesis.claim)}{why}")
         parts.append(Text.assemble(_verdict(judged.verdict), " ", claim))
-    parts += map(_text, provenance.runs_saved(shown))
+    parts += map(_text, provenance.early_stops(shown))
     warnings = cautions.run_warnings(replication) if replication else cautions.warnings(report)
     parts += [_text(f"Note: {note}", "yellow") for note in (*warnings, *provenance.point_rule(round))]
     own = tally(report.current, report.replications) if report.current.verdicts else ""

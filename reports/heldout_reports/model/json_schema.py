@@ -280,6 +280,8 @@ class Report(AttemptReport):
     """The round's other freezes, among them any of a branch that was merged."""
     hypotheses: list[HypothesisReport] = Field(min_length=1)
     descriptions: list[DescriptionReport]
+    replicate_command: str
+    """How a reader tries the plan on seeds of their own."""
     replications: list[ReplicationReport]
 
 

@@ -40,7 +40,10 @@ def run_warnings(entry: JudgedAttempt) -> Iterator[str]:
         yield f"{listing(ids)}: {suspicion}"
     if judged.missing_runs:
         have = "has" if judged.missing_runs == 1 else "have"
-        yield f"{judged.missing_runs:,} of {count(judged.run_count, 'run')} {have} no result yet."
+        runs = f"{judged.missing_runs:,} of {count(judged.run_count, 'run')}"
+        if attempt.registration.spec.seeds.looks:
+            runs = f"{count(judged.missing_runs, 'run')} that the next look needs"
+        yield f"{runs} {have} no result yet."
     if late := answered_later(attempt):
         yield (
             f"{count(late, 'run')} came empty in one import and got an answer in a later one. "

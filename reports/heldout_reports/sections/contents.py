@@ -31,19 +31,19 @@ def contents(report: ReportInput, files: Files) -> dict[str, object]:
         "worst": [pairs.worst_section(place, g, file_name, files) for place, g in enumerate(groups, start=1)],
         "notes": notes.quoted(report.notes) if report.notes and report.notes.strip() else None,
         "appendix": pairs.appendix(groups, files),
-        "commands": commands(report),
+        "commands": _commands(report),
     }
 
 
-def commands(report: ReportInput) -> dict[str, str]:
+def _commands(report: ReportInput) -> dict[str, str]:
     file_name = report.file_name
     _, runs = provenance.planned_size(report.current.attempt.registration.spec)
-    phrase = ("--phrase", "your own words", "--by", "your name")
+    phrase = () if report.current.attempt.registration.beacon else provenance.OWN_PHRASE
     return {
         "verify": command("verify", file_name),
         "rerun": command("verify", file_name, "--rerun", min(5, runs)),
         "run": command("run", file_name),
         "plan": command("plan", file_name),
-        "draw": command("draw", file_name, *(() if report.current.attempt.registration.beacon else phrase)),
-        "replicate": command("replicate", file_name, *phrase),
+        "draw": command("draw", file_name, *phrase),
+        "replicate": provenance.replicate_command(file_name),
     }

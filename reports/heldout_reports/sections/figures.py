@@ -27,7 +27,14 @@ def estimates(finding: Finding) -> list[str]:
 
 def forest(findings: Sequence[Finding]) -> list[Panel]:
     """Every claim's estimates, with no verdict in words or in marks."""
-    return [Panel(_frame(f), [_plain_row(f, name, row) for name, row in f.rows]) for f in findings]
+    panels = []
+    for finding in findings:
+        frame = _frame(finding)
+        if finding.by_interval:
+            level = finding.interval_label if finding.one_level else "Intervals at each deciding look's level"
+            frame = replace(frame, legend=f"{level}. {frame.legend}")
+        panels.append(Panel(frame, [_plain_row(finding, name, row) for name, row in finding.rows]))
+    return panels
 
 
 def pairs(finding: Finding) -> list[str]:

@@ -48,8 +48,6 @@ def _statement(finding: Finding, amount: str) -> str:
     subject = metrics.opening(round, metric, label := metrics.label_of(round, metric))
     if finding.words.arm_summary == "median" and finding.words.decided_by == "estimate":
         subject = f"The median of {label}"
-    elif round.metric(metric).is_binary and label == metric and not finding.has_seed_margin:
-        subject = f"The rate of {label}"
     if finding.scale.kind == "share":
         return (
             f"{subject} was {demand(round, hypothesis)} {with_arms(round, hypothesis)} on {amount} of seeds"
@@ -73,7 +71,7 @@ def _every_scenario(finding: Finding, closest: Comparison) -> Iterator[str]:
     span = finding.scale.span(estimates[0], estimates[-1])
     yield f"{_statement(finding, span)}, in {count(len(estimates), 'scenario')}."
     if finding.by_interval and isinstance(closest, JudgedScenario):
-        yield f"Nearest to the margin was {closest.scenario}{_uncertainty(finding, closest)}."
+        yield f"The scenario nearest the margin was {closest.scenario}{_uncertainty(finding, closest)}."
 
 
 def _worst_pair(finding: Finding, row: Comparison, figure: float) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from heldout_prereg.wording import count
+from heldout_prereg.wording import count, listing
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.scale import MISSING
 from heldout_reports.numbers import level_text, number
@@ -10,7 +10,7 @@ from heldout_reports.sections import cautions, provenance
 from heldout_reports.sections.findings import Finding, findings_of
 from heldout_reports.sections.headline import headline, tally, verdict_of
 from heldout_reports.sections.outcome import outcome
-from heldout_reports.sections.results import p_cell, value_cells
+from heldout_reports.sections.results import p_cell, summary_cells
 from heldout_reports.sections.sentences import criterion_sentence
 from heldout_validation.judging import Comparison, JudgedScenario
 
@@ -34,8 +34,9 @@ def methods(report: ReportInput) -> Iterator[str]:
     for hypothesis in round.hypotheses:
         yield f"{hypothesis.id}: {criterion_sentence(round, hypothesis)}"
     yield provenance.error_rate(round)
-    rounds = count(len({e.attempt.registration.number for e in report.earlier_rounds}), "earlier round")
-    yield f"The record holds {count(report.pilots, 'pilot')} of this round and {rounds}."
+    rounds = len({entry.attempt.registration.number for entry in report.earlier_rounds})
+    tries = {"pilot": report.pilots, "earlier round": rounds}
+    yield f"The record holds {listing(count(n, noun) if n else f'no {noun}' for noun, n in tries.items())}."
     yield from cautions.warnings(report)
     if report.current.verdicts:
         yield f"The verdict is {headline(report.current)}. {tally(report.current, report.replications)}"
@@ -47,6 +48,7 @@ def methods(report: ReportInput) -> Iterator[str]:
         if attempt.seal
         else "The round has no seal yet."
     )
+    yield f"A reader can repeat it on other seeds with: {provenance.replicate_command(report.file_name)}"
 
 
 def named_figures(report: ReportInput) -> Named:
@@ -99,6 +101,7 @@ def _figures(finding: Finding, row: Comparison) -> dict[str, str]:
     if isinstance(row, JudgedScenario):
         arms = {role: arm for role, arm in (("baseline", row.baseline), ("candidate", row.candidate)) if arm}
         median = finding.words.arm_summary == "median"
-        found |= zip(arms, value_cells(*(a.median if median else a.mean for a in arms.values())), strict=True)
-        found |= {f"{role}-sd": number(a.spread, 2) for role, a in arms.items() if a.spread is not None}
+        for role, cell in zip(arms, summary_cells(list(arms.values()), median=median), strict=True):
+            found[role], _, spread = cell.partition(" ± ")
+            found[f"{role}-sd"] = spread or MISSING
     return found

@@ -7,8 +7,12 @@ from heldout_prereg.spec.schema import Round
 from heldout_prereg.wording import count, listing
 from heldout_reports.model.inputs import JudgedAttempt
 from heldout_reports.numbers import exact
+from heldout_reports.sections.findings import findings_of
+from heldout_reports.text import command
 from heldout_validation.judging import words_of
 from heldout_validation.runners.traits import traits_of
+
+OWN_PHRASE = ("--phrase", "your own words", "--by", "your name")
 
 
 def witnessed(attempt: Attempt) -> bool:
@@ -94,15 +98,22 @@ def totals(entry: JudgedAttempt) -> str:
         f"The plan has {'at most ' if round.seeds.looks else ''}{count(runs, 'run')} on "
         f"{count(seeds, 'held-out seed')} in {count(len(round.scenarios), 'scenario')}."
     )
-    return " ".join([plan, *runs_saved(entry)])
+    return " ".join([plan, *early_stops(entry)])
 
 
-def runs_saved(entry: JudgedAttempt) -> Iterator[str]:
+def early_stops(entry: JudgedAttempt) -> Iterator[str]:
     if (judged := entry.verdicts) and judged.runs_saved:
+        yield f"Stopping at planned looks saved {judged.runs_saved:,} of {count(judged.run_count, 'run')}."
+    rows = [row for finding in findings_of(entry) for row in finding.tested]
+    if any(row.n < row.planned and row.verdict != "INCOMPLETE" and row.looks for row in rows):
         yield (
-            f"Stopping at planned looks saved {judged.runs_saved:,} of {count(judged.run_count, 'run')}. "
-            "An estimate after an early stop tends to flatter: it often overstates the effect."
+            "An estimate after an early stop tends to flatter its verdict, "
+            "and so few seeds say little about rare blow-ups."
         )
+
+
+def replicate_command(file_name: str) -> str:
+    return command("replicate", file_name, *OWN_PHRASE)
 
 
 def readable_time(time: str) -> str:

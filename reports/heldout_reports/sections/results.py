@@ -6,7 +6,7 @@ from heldout_prereg.wording import count, listing
 from heldout_reports.model.inputs import JudgedAttempt
 from heldout_reports.model.parts import Files, Table
 from heldout_reports.model.scale import MISSING
-from heldout_reports.numbers import apart, exact, level_text, number, probability
+from heldout_reports.numbers import apart, exact, level_text, number, probability, with_spreads
 from heldout_reports.sections import figures, metrics
 from heldout_reports.sections.findings import Finding, seeds_text, short_detail, verdict_text
 from heldout_reports.sections.limits import unseen_allowance
@@ -80,11 +80,12 @@ def _arm_cells(finding: Finding, scenario: JudgedScenario, *, brief: bool) -> di
 
 def summary_cells(arms: Sequence[ArmSummary], *, median: bool = False) -> list[str]:
     """Arms that stand side by side, each with its standard deviation: `2,455 ± 31`."""
-    centres = value_cells(*(arm.median if median else arm.mean for arm in arms))
-    return [
-        centre if arm.spread is None else f"{centre} ± {number(arm.spread, 2)}"
-        for centre, arm in zip(centres, arms, strict=True)
-    ]
+    found = [(arm.median if median else arm.mean, arm.spread) for arm in arms]
+    whole = [(centre, spread) for centre, spread in found if centre is not None and spread is not None]
+    if not whole:
+        return value_cells(*(centre for centre, _ in found))
+    texts = iter(with_spreads(*zip(*whole, strict=True)))
+    return [MISSING if None in each else next(texts) for each in found]
 
 
 def value_cells(*values: float | None) -> list[str]:
@@ -155,7 +156,8 @@ def _caption(finding: Finding) -> Iterator[str]:
         yield f"The arms' {words.arm_summary}s alone decide. This point rule has no error control."
         yield f"The {words.interval_name} is added for information."
         return
-    yield f"The {finding.scale.title.lower()} is {words.estimate_name}, with its {words.interval_name}."
+    estimate = "change" if finding.scale.kind == "change" else "estimate"
+    yield f"The {estimate} is {words.estimate_name}, with its {words.interval_name}."
     if finding.per_seed:
         yield "Only the worst pair decides."
         return
@@ -164,12 +166,12 @@ def _caption(finding: Finding) -> Iterator[str]:
     if finding.scale.kind == "value":
         yield "The Monte Carlo standard error (SE) says how much the estimate would vary with other seeds."
     # A bare p is read as a test of "no change", which for `within` is the opposite of this one.
-    small = f"a pass needs {exact(round.alpha)} or less"
+    needed = f"a pass needs {exact(round.alpha)} or less"
     if any(row.looks for row in finding.tested):
-        small = "it is that of the deciding look, which needs a smaller one than a single test would"
+        needed = "at a look with a 98% interval, say, a pass needs 0.01 or less"
     elif finding.judged.adjusted_p is not None:
-        small = "it is shown before Holm's correction"
-    yield f"A small p is evidence that the criterion is met; {small}."
+        needed = "it is shown before Holm's correction"
+    yield f"A small p is evidence that the criterion is met; {needed}."
 
 
 def _remarks(finding: Finding) -> Iterator[str]:

@@ -74,10 +74,6 @@ def _where(round: Round, hypothesis: Hypothesis) -> str:
     return f"{'on average over' if hypothesis.across else 'in'} {places}"
 
 
-def with_unit(figure: str, round: Round, hypothesis: Hypothesis) -> str:
-    return metrics.with_unit(figure, metrics.unit_of(round, hypothesis.metric))
-
-
 def full_stop(text: str) -> str:
     """A user's phrase as a sentence that another can follow."""
     return text if text.rstrip("\"'”)").endswith((".", "!", "?", "…", "。")) else f"{text}."

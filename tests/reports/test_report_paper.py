@@ -1,0 +1,111 @@
+"""The LaTeX and JUnit reports."""
+
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from heldout_reports import render
+from heldout_reports.formats.latex_text import keys
+from support.report_inputs import awkward_input, listed, make_input, make_round, noisy, replication_of
+
+NASTY = r"[a] 50% & $x^2$ #1 {\input} ~_ <b>| --c é α 名"
+needs_tex = pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="TeX or Poppler is not installed"
+)
+
+
+def tex_of(report):
+    return render(report, "tex")["REPORT3.tex"]
+
+
+def typeset(folder, report, preamble, body):
+    """The text of the PDF, from a paper that loads nothing but booktabs."""
+    (folder / "report.tex").write_text(tex_of(report), encoding="utf-8")
+    paper = (
+        rf"\documentclass{{article}}\usepackage{{booktabs}}{preamble}\begin{{document}}{body}\end{{document}}"
+    )
+    (folder / "paper.tex").write_text(paper)
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        return done.stdout
+    text = subprocess.check_output(["pdftotext", "-raw", "paper.pdf", "-"], cwd=folder, encoding="utf-8")
+    return " ".join(text.split())
+
+
+def test_the_methods_quote_digest_and_seal(study):
+    methods = tex_of(study).partition("round3/methods}{")[2]
+    assert study.current.attempt.registration.digest in methods
+    assert study.current.attempt.seal.hash in methods
+
+
+def test_the_forest_plot_puts_estimate_and_margins_where_they_belong():
+    report = make_input(make_round(), listed(old=[100, 200, 300], new=[106, 212, 318]))
+    forest = tex_of(report).partition("round3/forest}{")[2]
+    low, high = map(int, re.findall(r"\\heldoutmargin{(\d+)}", forest))
+    (square,) = map(int, re.findall(r"\\heldoutmark{(\d+)}{\\rule\[.8pt", forest))
+    assert -2 + 4 * (square - low) / (high - low) == pytest.approx(6, abs=0.05)
+    assert not re.search("PASS|FAIL", forest)
+
+
+@needs_tex
+def test_in_the_document_it_prints_methods_tables_and_plot(tmp_path, every_kind):
+    text = typeset(tmp_path, every_kind, "", r"\input{report}")
+    for expected in ("were frozen with", "Table 7: rate: It holds.", "Figure 1: Estimates", "Monte Carlo SE"):
+        assert expected in text
+
+
+@needs_tex
+def test_in_the_preamble_it_only_defines_figures(tmp_path):
+    report = make_input(
+        make_round(scenarios={"my_load": {}}), listed(old=[100, 200, 300], new=[90, 180, 270])
+    )
+    body = r"\heldout{round3/H1/words}; \heldout{round3/H1/my_load/candidate}; \heldout{round3/verdict}."
+    assert typeset(tmp_path, report, r"\input{report}", body) == "10.0% lower; 180; FAIL. 1"
+    misspelt = typeset(tmp_path, report, r"\input{report}", r"\heldout{round3/H9/p}")
+    assert "There is no figure called round3/H9/p" in misspelt
+
+
+@needs_tex
+def test_users_text_stays_text_in_latex(tmp_path):
+    text = typeset(tmp_path, awkward_input(NASTY), "", r"\input{report}")
+    for expected in ("[a] 50% & $x", "#1 {\\input}", "<b>| --c", "α [U+540D]"):
+        assert expected in text
+
+
+def test_names_that_differ_get_keys_that_differ():
+    assert keys(["a b", "a%b", "a-b", "load=0.3"]) == {
+        "a b": "a-b-2",
+        "a%b": "a-b-3",
+        "a-b": "a-b",
+        "load=0.3": "load=0.3",
+    }
+
+
+def junit_of(report):
+    return ElementTree.fromstring(render(report, "junit")["REPORT3.xml"].encode())
+
+
+def test_junit_has_a_case_for_each_hypothesis(study):
+    root = junit_of(study)
+    assert [root.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["4", "2", "0", "0"]
+    assert [failure.get("type") for failure in root.iter("failure")] == ["refuted", "inconclusive"]
+    assert root.find(".//testcase").get("name") == "H1: Cross traffic finishes sooner."
+    assert root.find(".//property[@name='seal']").get("value") == study.current.attempt.seal.hash
+
+
+def test_in_junit_only_a_pass_is_green():
+    round = make_round()
+    assert junit_of(make_input(round)).get("skipped") == "1"
+    assert junit_of(make_input(round, listed(old=[1, 2, 3], new=[1, "crash", 3]))).get("errors") == "1"
+    replicated = make_input(round, noisy(0, 0.001), replications=[replication_of(round, noisy(0.5))])
+    assert [suite.get("failures") for suite in junit_of(replicated)] == ["0", "1"]
+
+
+def test_users_text_stays_text_in_junit():
+    text = "]]><a b='\"'> &amp; é"
+    assert junit_of(awkward_input(text)).find(".//testcase").get("name") == f"{text}: {text}"
+    assert junit_of(make_input(make_round(title="a\x00\x1b\uffff"), noisy())).get("tests") == "1"
