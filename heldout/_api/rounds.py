@@ -49,8 +49,10 @@ def runner_for(frozen: FrozenRound) -> tuple[Runner, PinWatch]:
     source, registration, pins = frozen.source, frozen.registration, frozen.pins
     watch = PinWatch(pins)  # first, since making a runner may already load pinned code
     runner = make_runner(source, model_version=registration.model_version, pinned=list(pins.hashes))
-    if not set(runner.files) <= set(pins.named):
-        PinSet(source.folder, [*pins.named, *runner.files], pins.hashes).check()
+    # A file that the command names may have come to exist since. One that runs left behind is their output.
+    if late := set(runner.files) - set(pins.named):
+        late -= set(frozen.attempt().drift.new)
+        PinSet(source.folder, [*pins.named, *late], pins.hashes).check()
     return runner, watch
 
 

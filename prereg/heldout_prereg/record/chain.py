@@ -55,10 +55,12 @@ class Course:
         """The time of each start that has no stop."""
         unstopped = None
         for checkpoint in self.checkpoints:
-            if checkpoint.event == "start" and unstopped:
-                yield unstopped
-            if checkpoint.event != "progress" and checkpoint.event != "seal":
-                unstopped = checkpoint.time if checkpoint.event == "start" else None
+            if checkpoint.event == "start":
+                if unstopped:
+                    yield unstopped
+                unstopped = checkpoint.time
+            elif checkpoint.event == "stop":
+                unstopped = None
         if unstopped:
             yield unstopped
 
@@ -67,7 +69,9 @@ class Course:
         last = self.entries[-1]
         if self.seal:
             return int((self.seal.verdicts or {}).get("verdict") == "PASS"), 0, last.time, last.hash
-        return 2 + (last.event == "freeze"), -getattr(last, "lines", 0), last.time, last.hash
+        if isinstance(last, LogCheckpoint):
+            return 2, -last.lines, last.time, last.hash
+        return 3, -len(self.entries), last.time, last.hash
 
 
 class Chain:
@@ -85,6 +89,7 @@ class Chain:
         if not earlier and not self.journal.lines:
             raise IntegrityError(f"{self.journal.path} is missing from the record, or has no line")
         self.courses = sorted(map(self._course, self.journal.heads or [origin]), key=Course.rank)
+        self.entries = {entry.hash: entry for course in self.courses for entry in course.entries}
         self.first = self.courses[0].entries[0]
         if any(course.entries[0] != self.first for course in self.courses):
             raise IntegrityError(f"{self.journal.path} has more than one beginning")
@@ -93,10 +98,8 @@ class Chain:
     def course(self) -> Course:
         return self.courses[0]
 
-    @property
-    def entries(self) -> dict[str, Entry]:
-        """The lines of all courses, by hash."""
-        return {entry.hash: entry for course in self.courses for entry in course.entries}
+    def is_among(self, hashes: frozenset[str]) -> bool:
+        return not self.entries.keys().isdisjoint(hashes)
 
     @property
     def heads(self) -> tuple[str, ...]:
@@ -111,9 +114,11 @@ class Chain:
             raise ValueError(f"a {entry.event} cannot follow a {last.event}")
         self._appender = self._appender or Appender(self.journal, last.hash)
         self._appender.append(entry.members(last.hash))
-        self.course.entries.append(entry.model_copy(update={"hash": self._appender.head}))
+        entry = entry.model_copy(update={"hash": self._appender.head})
+        self.course.entries.append(entry)
+        self.entries[entry.hash] = entry
         self._appender.settle()
-        return self._appender.head
+        return entry.hash
 
     def has_grown(self) -> bool:
         """Whether another process has added lines since this was read."""

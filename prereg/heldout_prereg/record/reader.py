@@ -80,7 +80,7 @@ class Record:
         return seeds
 
     def freezes_seen(self, saw: frozenset[str]) -> list[Freeze]:
-        return [freeze for freeze in self.freezes.values() if not saw.isdisjoint(freeze.chain.entries)]
+        return [freeze for freeze in self.freezes.values() if freeze.chain.is_among(saw)]
 
     def hashes_seen(self, heads: Heads) -> frozenset[str]:
         older = self.ledger.up_to(heads.get(LEDGER, ()))
@@ -89,8 +89,8 @@ class Record:
     def witnesses(self) -> Iterator[tuple[Chain, Entry, Heads]]:
         """Every line that names what it saw."""
         for chain in self.chains.values():
-            for entry in chain.entries.values():
-                if entry.saw:
+            for entry in (chain.first, *(course.seal for course in chain.courses)):
+                if entry and entry.saw:
                     yield chain, entry, entry.saw
 
     def _pilots(self) -> Iterator[PilotEntry]:
@@ -168,7 +168,7 @@ class Record:
         """Clocks can differ, but a freeze has always seen more freezes than any one that it saw."""
         saw = self._saw(chain.first)
         return (
-            sum(not saw.isdisjoint(each.entries) for each in self.chains.values()),
+            sum(each.is_among(saw) for each in self.chains.values()),
             chain.first.time,
             chain.id,
         )
