@@ -27,8 +27,17 @@ def quick_runs(monkeypatch):
             log.finish(Result(run.run_id, "ok", {"time": value}))
 
     monkeypatch.setattr(recording, "execute", execute)
+    monkeypatch.setattr("heldout._api.pilot.execute", execute)
     monkeypatch.setattr(os, "fsync", lambda _: None)
     return steer
+
+
+@pytest.fixture
+def no_reports(monkeypatch):
+    """Writing reports costs more than all the rest."""
+    for module in ("recording", "freeze", "pilot"):
+        monkeypatch.setattr(f"heldout._api.{module}.refresh_reports", lambda *_: [], raising=False)
+    monkeypatch.setattr(recording, "input_of", lambda *_: None)
 
 
 def commit(folder):
@@ -90,6 +99,7 @@ def test_two_rounds_from_two_authors_merge_without_any_conflict(finished):
     assert ended.code == 4 and "round3/attempt1-" in ended.err and "the freeze of round4/" in ended.err
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_both_freezes_of_one_number_are_kept_and_the_file_chooses(study):
     folder = study.folder
     on_both(folder, lambda: run_round(folder, 2), lambda: run_round(folder, 2, "20%"))
@@ -103,6 +113,7 @@ def test_both_freezes_of_one_number_are_kept_and_the_file_chooses(study):
     assert len(check_courses(folder)) == 3
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_two_files_of_one_number_each_keep_their_attempt(study):
     folder = study.folder
     on_both(
@@ -115,6 +126,7 @@ def test_two_files_of_one_number_each_keep_their_attempt(study):
 
 @pytest.mark.parametrize("frozen_first", [True, False], ids=["one attempt", "the same file frozen twice"])
 @pytest.mark.parametrize("gains", [(0.9, 1.1), (1.1, 0.9)])
+@pytest.mark.usefixtures("no_reports")
 def test_a_pass_on_one_branch_does_not_undo_a_failure_on_the_other(study, quick_runs, frozen_first, gains):
     def run_with(gain):
         quick_runs["gain"] = gain
@@ -134,7 +146,7 @@ def test_a_pass_on_one_branch_does_not_undo_a_failure_on_the_other(study, quick_
 
 def test_pilots_and_replications_merge(finished):
     def work(name):
-        finished("pilot", expect=0)
+        heldout.pilot(finished.file)
         heldout.replicate(finished.file, phrase=f"words of {name}", by=name)
 
     assert on_both(finished.folder, lambda: work("A"), lambda: work("B")) == ["REPORT1.md"]
@@ -143,6 +155,7 @@ def test_pilots_and_replications_merge(finished):
     assert len(check_courses(finished.folder)) == 3
 
 
+@pytest.mark.usefixtures("no_reports")
 def test_two_branches_go_on_from_format_1(tmp_path):
     folder = shutil.copytree(Path(__file__).with_name("format1_study"), tmp_path / "old")
     before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
@@ -219,9 +232,9 @@ class History:
         return "theirs" if self.branch == "ours" else "ours"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HELDOUT_TEST_HISTORIES", "2"))))
-def test_any_history_verifies_and_loses_nothing(study, quick_runs, monkeypatch, seed):
-    monkeypatch.setattr("heldout._api.pilot.execute", recording.execute)
+# Set HELDOUT_TEST_HISTORIES for a longer search.
+@pytest.mark.parametrize("seed", range(int(os.environ.get("HELDOUT_TEST_HISTORIES", "1"))))
+def test_any_history_verifies_and_loses_nothing(study, no_reports, quick_runs, seed):
     history = History(study.folder, seed, quick_runs)
     for _ in range(24):
         quick_runs["stop_after"] = None

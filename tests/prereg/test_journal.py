@@ -123,7 +123,7 @@ def test_every_new_name_is_synced_in_its_folder(tmp_path, monkeypatch):
     assert synced == inodes(".", "draft/file", "draft")
     synced.clear()
     disk.rename(tmp_path / "draft", tmp_path / "round/attempt")
-    assert synced == inodes(".", "round")
+    assert synced == inodes("round/attempt/file", "round/attempt", ".", "round")
     synced.clear()
     append(read(tmp_path / "round/attempt/log")[0], {"n": 0})
     assert synced[:2] == inodes("round/attempt", "round/attempt/log")

@@ -7,29 +7,30 @@ from pathlib import Path
 
 def write_file(path: Path, content: bytes) -> None:
     make_folder(path.parent)
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    sync_folder(path.parent)
+    path.write_bytes(content)
+    sync(path)
+    sync(path.parent)
 
 
 def rename(draft: Path, path: Path) -> None:
-    """Make a finished file or folder appear all at once."""
+    """Make a finished file or folder appear all at once, and only when all of it is on the disk."""
+    # Syncing after everything is written lets the file system commit thousands of small files together.
+    for written in (*draft.rglob("*"), draft):
+        sync(written)
     make_folder(path.parent)
     draft.rename(path)
-    sync_folder(path.parent)
+    sync(path.parent)
 
 
 def make_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
-        sync_folder(folder.parent)
+        sync(folder.parent)
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     except OSError as error:

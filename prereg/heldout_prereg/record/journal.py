@@ -16,7 +16,7 @@ from typing import Any
 
 from heldout_prereg.canonical import sha256
 from heldout_prereg.errors import IntegrityError
-from heldout_prereg.record.disk import sync_folder
+from heldout_prereg.record.disk import sync
 
 # Finding the line that another follows takes a pass over the file, so a shuffled file must be given up on.
 MAX_JUMPS = 200
@@ -133,7 +133,7 @@ class Appender:
             self._descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
             os.ftruncate(self._descriptor, self._size)
             if is_new:
-                sync_folder(self.path.parent)
+                sync(self.path.parent)
         while raw:
             raw = raw[os.write(self._descriptor, raw) :]
 

@@ -173,7 +173,7 @@ def locked(study: Path) -> Iterator[RecordWriter]:
 def _begin_ledger(folder: Path, origin: str, entry: Entry) -> str:
     """Returns the hash of its first line."""
     line = signed_line(origin, entry.members(origin))
-    write_file(folder / LEDGER, line + b"\n")
+    _write(folder / LEDGER, line + b"\n")
     return sha256(line)
 
 
@@ -194,5 +194,7 @@ def _write_json(path: Path, content: dict[str, Any]) -> str:
 
 
 def _write(path: Path, content: bytes) -> str:
-    write_file(path, content)
+    """Into a draft, which is synced as a whole. Returns the file's hash."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
     return hash_file(path)
