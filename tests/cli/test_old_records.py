@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 
 import heldout
-from heldout._api import rounds
-from heldout_validation.judging import RULES_VERSION, judge
 from support.record_checker import check_record
 from support.studies import cli, read_lines, replace_in
 
@@ -59,10 +57,17 @@ def test_a_newer_release_is_no_change_to_it(old):
     assert heldout.freeze(file, amend="The newer rules.").changes[-1].endswith("rules changed from 1 to 2")
 
 
-def test_it_is_judged_by_its_own_rules(old, monkeypatch):
-    versions = []
-    monkeypatch.setattr(rounds, "judge", lambda *given: versions.append(given[-1]) or judge(*given))
-    assert len(heldout.verify_study(old)) == 3 and set(versions) == {1} and RULES_VERSION > 1
+@pytest.mark.parametrize(("rules", "method"), [(1, "t"), (2, "binary")])
+def test_a_round_is_finished_and_judged_by_the_rules_of_its_freeze(study, monkeypatch, rules, method):
+    # Only rules 2 take a metric of zeros and ones for a rate.
+    study.model.write_text("def simulate(seed, load, gain): return {'time': int(gain == 1)}")
+    study.edit("2%", "{absolute: 0.1}")
+    with monkeypatch.context() as release:
+        release.setattr("heldout._api.freeze.RULES_VERSION", rules)
+        heldout.freeze(study.file)
+    result = heldout.run(study.file, jobs=1)
+    assert result.hypotheses[0].scenarios[0].method == method
+    assert heldout.verify(study.file).seal == result.seal
 
 
 def test_an_unfinished_round_is_finished_and_replicated_with_nothing_rewritten(old):

@@ -1,0 +1,12 @@
+format: 1
+round: 1
+title: Looks
+limits: [A test fixture.]
+runner: {kind: python, function: "cost.py:cost"}
+metrics: {cost: {better: lower}, broken: {type: binary, better: lower}}
+arms: {old: {factor: 1}, new: {factor: 0.9}}
+baseline: old
+scenarios: {only: {}}
+seeds: {design: 1-2, heldout: 10, looks: [5]}
+hypotheses:
+  - {id: H1, claim: It costs less., candidate: new, metric: cost, criterion: {improves_by: 2%}}
