@@ -140,6 +140,7 @@ def test_a_pilot_gives_the_power_and_cost_of_looks():
     proposed = assess_pilot(*looked({"s": arms}, seeds={"heldout": 10})).looks
     assert f"`heldout: {proposed.heldout}` and `looks: {list(proposed.looks)}`" in proposed.advice
     assert proposed.power > 0.9
+    assert assess_pilot(*looked({"s": around(-1, n=10)}, seeds={"heldout": 10})).looks is None
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -256,7 +256,7 @@ class PilotAssessment:
 
     hypotheses: tuple[PilotHypothesis, ...]
     looks: LookPlan | None = None
-    """The file's looks, or else proposed ones. None if they would save nothing, or the pilot cannot tell."""
+    """The file's looks, or else proposed ones. None if these would save nothing, or most likely fail."""
     cautions: tuple[str, ...] = ()
     """What else went wrong, such as runs that wrote to a file which a freeze would pin."""
 

@@ -11,6 +11,7 @@ from heldout_validation.judging.planning import passed_by_look
 from heldout_validation.judging.sample import Sample
 from heldout_validation.judging.versions import RULES_VERSION
 
+_LEAST_POWER = 0.5  # below it, the claim needs mending more than its seeds do
 _MOST_LOOKS = 6  # that are proposed, since each costs some power
 
 
@@ -29,7 +30,10 @@ def look_plan(
         lead += f"`looks: {list(looks)}` under `seeds`"
         lead += ", and no `per_scenario`" if round.seeds.per_scenario else ""
         proposed = _forecast(round.model_copy(update={"seeds": seeds}), samples, lead)
-        return proposed if proposed.expected_runs < proposed.most_runs <= MAX_RUNS else None
+        worthwhile = (
+            proposed.power >= _LEAST_POWER and proposed.expected_runs < proposed.most_runs <= MAX_RUNS
+        )
+        return proposed if worthwhile else None
     return _forecast(round, samples, lead)
 
 
