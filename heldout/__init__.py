@@ -36,20 +36,24 @@ if TYPE_CHECKING:
     )
     from heldout_engine.controllers import RecentMedian
     from heldout_prereg.errors import HeldoutError, InputError, IntegrityError
-    from heldout_prereg.plan.runs import Result, Run
-    from heldout_prereg.record.history import Anchor, Draw
+    from heldout_prereg.plan.runs import Plan, Result, Run
+    from heldout_prereg.public import Commitment
+    from heldout_prereg.record.history import Anchor, Attempt, Change, Draw, Pin, Registration, Seal
     from heldout_prereg.record.surroundings import Drift
-    from heldout_prereg.spec.schema import Criterion, Hypothesis, Margin, Round, Seeds
+    from heldout_prereg.spec.schema import Criterion, Hypothesis, Margin, Metric, Round, Seeds
     from heldout_prereg.spec.source import Source
-    from heldout_reports import RoundStatus
+    from heldout_reports import JudgedAttempt, RoundStatus
     from heldout_validation.exchange import ArmRange, Imported
     from heldout_validation.execution import Progress
     from heldout_validation.judging import (
         ArmSummary,
         Comparison,
+        Description,
         JudgedHypothesis,
         JudgedRound,
         JudgedScenario,
+        Look,
+        LookPlan,
         Pair,
         PilotAssessment,
         PilotHypothesis,
@@ -79,30 +83,33 @@ _NAMES_BY_MODULE = {
     ),
     "heldout_engine.controllers": ("RecentMedian",),
     "heldout_prereg.errors": ("HeldoutError", "InputError", "IntegrityError"),
-    "heldout_prereg.plan.runs": ("Result", "Run"),
-    "heldout_prereg.record.history": ("Anchor", "Draw"),
+    "heldout_prereg.plan.runs": ("Plan", "Result", "Run"),
+    "heldout_prereg.public": ("Commitment",),
+    "heldout_prereg.record.history": ("Anchor", "Attempt", "Change", "Draw", "Pin", "Registration", "Seal"),
     "heldout_prereg.record.surroundings": ("Drift",),
-    "heldout_prereg.spec.schema": ("Criterion", "Hypothesis", "Margin", "Round", "Seeds"),
+    "heldout_prereg.spec.schema": ("Criterion", "Hypothesis", "Margin", "Metric", "Round", "Seeds"),
     "heldout_prereg.spec.source": ("Source",),
-    "heldout_reports": ("RoundStatus",),
+    "heldout_reports": ("JudgedAttempt", "RoundStatus"),
     "heldout_validation.exchange": ("ArmRange", "Imported"),
     "heldout_validation.execution": ("Progress",),
     "heldout_validation.judging": (
-        "ArmSummary", "Comparison", "JudgedHypothesis", "JudgedRound", "JudgedScenario", "Pair",
-        "PilotAssessment", "PilotHypothesis", "PilotScenario", "SeedRange", "compare",
+        "ArmSummary", "Comparison", "Description", "JudgedHypothesis", "JudgedRound", "JudgedScenario",
+        "Look", "LookPlan", "Pair", "PilotAssessment", "PilotHypothesis", "PilotScenario", "SeedRange",
+        "compare",
     ),
 }  # fmt: skip
 
 __all__ = [
-    "Acks", "Anchor", "ArmRange", "ArmSummary", "Balancer", "Checked", "Comparison", "Controller",
-    "Criterion", "Draw", "Drawn", "Drift", "Explanation", "Flows", "Frozen", "HeldoutError", "Hypothesis",
-    "Imported", "InputError", "IntegrityError", "JudgedHypothesis", "JudgedRound", "JudgedScenario", "Margin",
-    "Network", "NextPackets", "Nscc", "Pair", "PathAcks", "PathTimeouts", "PilotAssessment",
-    "PilotHypothesis", "PilotScenario", "Progress", "RecentMedian", "RerunError", "Result", "Round",
-    "RoundResult", "RoundStatus", "Run", "SeedRange", "Seeds", "SimulatedRun", "Source", "StudyStatus",
-    "Timeouts", "Verification", "check", "compare", "draw", "explain", "export", "freeze", "import_results",
-    "init", "init_demo", "load", "pilot", "plan", "preview_import", "replicate", "report", "run", "schema",
-    "simulate", "status", "verify", "verify_study",
+    "Acks", "Anchor", "ArmRange", "ArmSummary", "Attempt", "Balancer", "Change", "Checked", "Commitment",
+    "Comparison", "Controller", "Criterion", "Description", "Draw", "Drawn", "Drift", "Explanation", "Flows",
+    "Frozen", "HeldoutError", "Hypothesis", "Imported", "InputError", "IntegrityError", "JudgedAttempt",
+    "JudgedHypothesis", "JudgedRound", "JudgedScenario", "Look", "LookPlan", "Margin", "Metric", "Network",
+    "NextPackets", "Nscc", "Pair", "PathAcks", "PathTimeouts", "PilotAssessment", "PilotHypothesis",
+    "PilotScenario", "Pin", "Plan", "Progress", "RecentMedian", "Registration", "RerunError", "Result",
+    "Round", "RoundResult", "RoundStatus", "Run", "Seal", "SeedRange", "Seeds", "SimulatedRun", "Source",
+    "StudyStatus", "Timeouts", "Verification", "check", "compare", "draw", "explain", "export", "freeze",
+    "import_results", "init", "init_demo", "load", "pilot", "plan", "preview_import", "replicate", "report",
+    "run", "schema", "simulate", "status", "verify", "verify_study",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name

@@ -11,7 +11,21 @@ from heldout_prereg.errors import InputError
 
 
 def init(folder: str | PathLike[str], *, runner: str = "engine") -> Path:
-    """Write a small study that runs as it is, and return its hypothesis file. No file is overwritten."""
+    """Write a small, commented study that runs as it is.
+
+    Args:
+        folder: The study's folder, made if need be.
+        runner: `engine`, `command`, `python`, `htsim` or `external`.
+
+    Returns:
+        The path of its hypothesis file.
+
+    Raises:
+        InputError: If the runner is unknown, or a file would be overwritten.
+
+    Example:
+        >>> file = heldout.init("my-study", runner="python")
+    """
     starters = {each.name: each for each in files("heldout").joinpath("starters").iterdir() if each.is_dir()}
     if runner not in starters:
         raise InputError(f"unknown runner {runner!r}; choose from {', '.join(sorted(starters))}")
@@ -20,7 +34,17 @@ def init(folder: str | PathLike[str], *, runner: str = "engine") -> Path:
 
 
 def init_demo(folder: str | PathLike[str] | None = None) -> Path:
-    """Write the demo's study into a new or empty folder, and return its hypothesis file."""
+    """Write the study of `heldout demo`, without freezing or running it.
+
+    Args:
+        folder: A new or empty folder. By default `heldout-demo`, then `heldout-demo-2`, and so on.
+
+    Returns:
+        The path of its hypothesis file.
+
+    Raises:
+        InputError: If the folder is not empty.
+    """
     if folder is None:
         names = itertools.chain(["heldout-demo"], (f"heldout-demo-{number}" for number in itertools.count(2)))
         folder = next(name for name in names if not os.path.lexists(name))
