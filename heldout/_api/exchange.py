@@ -39,9 +39,21 @@ def plan(file: StrPath, *, phrase: str | None = None) -> str:
 def preview_import(
     file: StrPath, results: StrPath, *, decimal: DecimalMark | None = None, phrase: str | None = None
 ) -> Imported:
-    """Read and check a file of results as `import_results` does, with its arguments and errors.
+    """Read and check a file of results as `import_results` does, but record nothing.
 
-    Nothing is recorded.
+    Args:
+        file: The hypothesis file of a round whose runner is `external`.
+        results: The CSV file, with `run_id` and a column per metric.
+        decimal: The file's decimal mark, `","` or `"."`, for numbers such as `2,530`.
+        phrase: That of a replication, as for `plan`.
+
+    Raises:
+        InputError: A row is faulty or ambiguous, or the round takes no imports.
+        IntegrityError: The file, a pinned file or the record differs from what was frozen.
+
+    Example:
+        >>> heldout.preview_import("my-study/round1.yaml", "results.csv").rows
+        40
     """
     source = read_source(file)
     return _read(source, _target(source, phrase), Path(results), decimal)
