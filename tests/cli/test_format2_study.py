@@ -1,7 +1,7 @@
 """format2_study is a real record of format 2. Every release must read it as it is: never regenerate it.
 
-Round 1 has looks, was run on two merged branches, and is replicated. Round 2 was frozen on both. Round 3 has a
-challenge, a sweep and an average. Round 4 is unfinished.
+Round 1 has looks, was run on two merged branches, and is replicated. Round 2 was frozen on both. Round 3 has
+a challenge, a sweep and an average. Round 4 is unfinished.
 """
 
 import shutil
