@@ -1,37 +1,25 @@
 """Checking a record from end to end."""
 
-import math
-import random
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 from heldout._api.report import stale_reports
-from heldout._api.rounds import OnProgress, StrPath, judge_attempt, runner_for
+from heldout._api.rerun import RerunError as RerunError
+from heldout._api.rerun import difference as difference
+from heldout._api.rerun import obstacle_to_rerun, repeat
+from heldout._api.rounds import OnProgress, StrPath, judge_attempt
 from heldout._api.status import study_in
-from heldout_prereg.errors import HeldoutError, InputError, IntegrityError
-from heldout_prereg.plan.runs import MemoryLog, Result, Run
+from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.record.anchor import find_anchor, lost_freeze_warnings, lost_freezes
-from heldout_prereg.record.history import Anchor, Attempt, Draw
-from heldout_prereg.record.surroundings import SurroundingsWatch
+from heldout_prereg.record.history import Anchor, Draw
 from heldout_prereg.spec.source import read_source
 from heldout_prereg.study import FrozenRound, Study
 from heldout_prereg.wording import count
 from heldout_reports import JudgedAttempt
-from heldout_validation.execution import execute
 from heldout_validation.judging import Verdict
-from heldout_validation.runners.traits import traits_of
-
-# Maths libraries differ in the last digit from machine to machine.
-_RERUN_TOLERANCE = 1e-9
 
 _Judged = Mapping[str, list[JudgedAttempt]]  # by id; the copy that counts comes first
-
-
-class RerunError(HeldoutError):
-    """A repeated run crashed. That says nothing against the record, but leaves its results unconfirmed."""
-
-    exit_code = 3
 
 
 @dataclass(frozen=True)
@@ -146,24 +134,12 @@ def verify_study(
     for frozen in study.frozen_rounds():
         if reports:
             _check_reports(frozen)
-        obstacle = _obstacle_to_rerun(frozen, judged[frozen.registration.id][0].attempt) if rerun else None
+        obstacle = obstacle_to_rerun(frozen, judged[frozen.registration.id][0].attempt) if rerun else None
         warnings = [f"Nothing was repeated: {obstacle}."] if obstacle else []
         if frozen.matching_source is None:
             warnings.append(f"No hypothesis file says what was frozen from {frozen.file_name}.")
         found.append(_verified(frozen, judged, 0 if obstacle else rerun, jobs, on_progress, warnings))
     return tuple(found)
-
-
-def difference(recorded: Result, repeated: Result, compared: Collection[str]) -> str | None:
-    """How a repeat differs from the record in the metrics `compared`, as the end of a sentence on the run."""
-    if repeated.status != recorded.status:
-        return f"is {recorded.status} in the record, but now gives: {repeated.error or repeated.status}"
-    for name, was in recorded.metrics.items():
-        now = repeated.metrics.get(name)
-        is_close = was is not None and now is not None and math.isclose(was, now, rel_tol=_RERUN_TOLERANCE)
-        if name in compared and was != now and not is_close:
-            return f"has {name} = {was} in the record, but now gives {now}"
-    return None
 
 
 def _check_count(rerun: int) -> None:
@@ -207,7 +183,7 @@ def _verified(
     attempt, registration = current.attempt, current.attempt.registration
     if attempt.seal is None:
         frozen.pins.check()
-    repeated, uncompared = _repeat(frozen, attempt, rerun, jobs, on_progress) if rerun else (0, [])
+    repeated, uncompared = repeat(frozen, attempt, rerun, jobs, on_progress) if rerun else (0, [])
     only_hashed = tuple(pin.path for pin in registration.pins if not pin.copied)
     replications = [
         each for id, copies in judged.items() if id.startswith(f"{attempt.id}/") for each in copies
@@ -251,51 +227,3 @@ def _warnings(frozen: FrozenRound, judged: _Judged) -> list[str]:
     return found + [
         f"A merged branch also ran this attempt ({_verdict(each)})." for each in copies if each.verdicts
     ]
-
-
-def _obstacle_to_rerun(frozen: FrozenRound, attempt: Attempt) -> str | None:
-    if not traits_of(frozen.registration.spec).witnessed:
-        return "these runs were made elsewhere"
-    if not _finished(attempt):
-        return "no run has a result yet"
-    if frozen.matching_source is None or not frozen.study.pins_match(frozen.registration):
-        return "the working files have moved on since this round"
-    return None
-
-
-def _finished(attempt: Attempt) -> list[Run]:
-    missing = set(attempt.missing)
-    return [run for run in attempt.plan if run not in missing]
-
-
-def _repeat(
-    frozen: FrozenRound, attempt: Attempt, number: int, jobs: int | None, on_progress: OnProgress
-) -> tuple[int, list[str]]:
-    """Returns how many runs were repeated, and a warning if a judged metric could not be compared."""
-    runner, watch = runner_for(frozen)
-    if obstacle := _obstacle_to_rerun(frozen, attempt):
-        raise InputError(f"{frozen.source.path}: {obstacle}, so heldout cannot repeat any")
-    # At random, so that whoever wrote the record could not know which results would be tested.
-    finished = _finished(attempt)
-    runs, log = random.SystemRandom().sample(finished, min(number, len(finished))), MemoryLog()
-    execute(runner, runs, log, jobs=jobs, watch=watch, on_progress=on_progress)
-    crashed = []
-    for run in runs:
-        name = f"run {run.run_id} (scenario {run.scenario}, arm {run.arm}, seed {run.seed})"
-        if not (repeated := log.results[run.run_id]).final:
-            crashed.append(f"{name} failed: {repeated.error}")
-        elif differs := difference(attempt.results[run.run_id], repeated, runner.compared):
-            raise IntegrityError(" ".join([f"{name} {differs}.", *_changed_now(frozen)]))
-    if crashed:
-        raise RerunError(
-            f"the record is in order, but {len(crashed):,} of {count(len(runs), 'repeated run')} gave no "
-            f"result to compare with it; {crashed[0]}"
-        )
-    skipped = [name for name in attempt.registration.spec.metrics if name not in runner.compared]
-    return len(runs), [f"Not repeatable, and so not compared: {', '.join(skipped)}."] if skipped else []
-
-
-def _changed_now(frozen: FrozenRound) -> list[str]:
-    """An innocent cause for a repeat that differs."""
-    surroundings = frozen.study.state(frozen.registration).surroundings
-    return SurroundingsWatch(surroundings, frozen.pins).drift().warnings() if surroundings else []

@@ -42,21 +42,14 @@ class Result:
         return self.status != "error"
 
 
-def missing_runs(plan: Iterable[Run], results: Mapping[str, Result]) -> list[Run]:
-    """The runs that have no final result."""
-    return [run for run in plan if run.run_id not in results or not results[run.run_id].final]
-
-
 class Plan(tuple[Run, ...]):
     """Every run that a round may need: by scenario, then by seed in the order of drawing, then by arm."""
 
     __slots__ = ()
 
     def missing(self, results: Mapping[str, Result]) -> list[Run]:
-        return missing_runs(self, results)
-
-    def is_finished(self, results: Mapping[str, Result]) -> bool:
-        return not self.missing(results)
+        """The runs that have no final result."""
+        return [run for run in self if run.run_id not in results or not results[run.run_id].final]
 
 
 class MemoryLog:
