@@ -160,7 +160,7 @@ def rules(studies: int) -> Table:
 
 
 def bounded(studies: int) -> Table:
-    yield ["`{improves_by: 2%, test: bounded, cap: 100%}` on 20 seeds", "passes"]
+    yield ["`{improves_by: 2%, test: bounded, cap: 100%}`, true change", "passes on 20 seeds", "with looks"]
     rule = Claim("", {"improves_by": "2%", "test": "bounded", "cap": "100%"}, geometric(0, 0)).rule
 
     def clear(generator: Generator, n: int) -> Arms:
@@ -171,7 +171,9 @@ def bounded(studies: int) -> Table:
         return ratios(generator, np.where(generator.random(n) < 0.3, math.log(2), usual))
 
     for label, draw in (("−22%, with a spread of 8%", clear), ("−2%, with 30% of pairs at the cap", hostile)):
-        yield [label, f"{fixed(rule, 20, draw, studies, label).passed:.1%}"]
+        designs = [Design.of(rule, [20], (), ""), Design.of(rule, [MOST], LOOKS, "pocock")]
+        found = Simulation(rule, designs).rates(draw, studies // (4 if draw is clear else 1), label)
+        yield [label, *(f"{100 * each.passed:.1f}" for each in found)]
 
 
 def pilots(studies: int) -> Table:

@@ -9,8 +9,8 @@ from pathlib import Path
 from heldout._api.check import load
 from heldout._api.pilot import latest_pilot
 from heldout._api.report_files import replace_file
+from heldout._api.rerun import difference
 from heldout._api.rounds import OnProgress, StrPath, runner_for, take_pins
-from heldout._api.verify import difference
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import MemoryLog, Result, Run
 from heldout_prereg.plan.seeds import design_plan

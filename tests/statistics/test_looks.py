@@ -131,6 +131,18 @@ def test_the_levels_spend_alpha_exactly_however_the_looks_are_spaced(counts, spe
     assert passed_by(counts, levels)[-1] == pytest.approx(0.05, abs=1e-5)
 
 
+@pytest.mark.parametrize("spending", ["pocock", "obrien-fleming"])
+def test_normal_levels_on_the_t_distribution_keep_wrong_passes_near_alpha(spending):
+    counts, generator = (10, 20, 40, 80), np.random.default_rng(0)
+    total, squares, passed = 0, 0, False
+    for n, more, level in zip(counts, (10, 10, 20, 40), nominal_levels(counts, 0.05, spending), strict=True):
+        # The sum and the sum of squares of that many more standard normal values, in 200,000 studies.
+        z = generator.standard_normal(200_000)
+        total, squares = total + z * more**0.5, squares + z**2 + generator.chisquare(more - 1, 200_000)
+        passed |= total / np.sqrt(n * (squares - total**2 / n) / (n - 1)) < stats.t.ppf(level, n - 1)
+    assert 0.048 < passed.mean() < 0.054
+
+
 def test_a_pilot_gives_the_power_and_cost_of_looks():
     # A true -5% with a spread of 4% takes 19 seeds on average, by simulation.
     logs = math.log(0.95) + 0.04 * stats.zscore(np.arange(10), ddof=1)
