@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     from heldout._api.pilot import pilot
     from heldout._api.replicate import replicate
     from heldout._api.report import report
+    from heldout._api.rerun import RerunError
     from heldout._api.run import RoundResult, run
     from heldout._api.simulate import SimulatedRun, simulate
     from heldout._api.status import StudyStatus, status
-    from heldout._api.verify import RerunError, Verification, verify, verify_study
+    from heldout._api.verify import Verification, verify, verify_study
     from heldout_engine import (
         Acks,
         Balancer,
@@ -73,10 +74,11 @@ _NAMES_BY_MODULE = {
     "heldout._api.pilot": ("pilot",),
     "heldout._api.replicate": ("replicate",),
     "heldout._api.report": ("report",),
+    "heldout._api.rerun": ("RerunError",),
     "heldout._api.run": ("RoundResult", "run"),
     "heldout._api.simulate": ("SimulatedRun", "simulate"),
     "heldout._api.status": ("StudyStatus", "status"),
-    "heldout._api.verify": ("RerunError", "Verification", "verify", "verify_study"),
+    "heldout._api.verify": ("Verification", "verify", "verify_study"),
     "heldout_engine": (
         "Acks", "Balancer", "Controller", "Flows", "Network", "NextPackets", "Nscc", "PathAcks",
         "PathTimeouts", "Timeouts",
