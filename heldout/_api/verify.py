@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from heldout._api.report import stale_reports
-from heldout._api.rerun import RerunError as RerunError
-from heldout._api.rerun import difference as difference
 from heldout._api.rerun import obstacle_to_rerun, repeat
 from heldout._api.rounds import OnProgress, StrPath, judge_attempt
 from heldout._api.status import study_in

@@ -24,8 +24,6 @@ def freeze(
     if frozen.announcement:
         say(f"Publish this line before the beacon's round is due:\n{frozen.announcement}")
     if frozen.is_new and frozen.seed_source == "challenge":
-        say(
-            "No seeds yet. Show the digest to someone else, and give their phrase to `heldout draw`."
-        )
+        say("No seeds yet. Show the digest to someone else, and give their phrase to `heldout draw`.")
     if frozen.is_new:
         say("Commit the study before the first run, so that git shows that the registration came first.")
