@@ -89,24 +89,32 @@ def refresh_reports(frozen: FrozenRound, shown: ReportInput | None = None) -> li
 
 
 def _refresh(frozen: FrozenRound, shown: ReportInput | None) -> list[str]:
-    targets, warnings = report_files.existing(frozen, with_markdown=shown is not None), []
+    if not (targets := report_files.existing(frozen, with_markdown=shown is not None)):
+        return []
     try:
-        shown = shown or (input_of(frozen, judge_attempt(frozen.attempt())) if targets else None)
+        current = shown or input_of(frozen, judge_attempt(frozen.attempt()))
     except InputError as error:
         return [f"{target.path} is out of date, and cannot be written again: {error}" for target in targets]
+    warnings = []
     for target in targets:
-        assert shown is not None
-        if not report_files.is_ours(frozen, target):
-            warnings.append(
-                f"{target.path} is out of date, but no longer looks like a report, so it is left alone"
-            )
-            continue
         try:
-            _write(frozen, shown, target)
-        except InputError as error:
-            _write(frozen, shown, ReportFile(target.path, target.format))
-            warnings.append(f"{target.path} is now written without its templates: {error}")
+            warnings += _write_again(frozen, current, target)
+        except OSError as error:
+            if shown and target is targets[0]:
+                raise  # the Markdown report is what the command was asked for
+            warnings.append(f"{target.path} is out of date, and cannot be written again: {error.strerror}")
     return warnings
+
+
+def _write_again(frozen: FrozenRound, shown: ReportInput, target: ReportFile) -> list[str]:
+    if not report_files.is_ours(frozen, target):
+        return [f"{target.path} is out of date, but no longer looks like a report, so it is left alone"]
+    try:
+        _write(frozen, shown, target)
+    except InputError as error:
+        _write(frozen, shown, ReportFile(target.path, target.format))
+        return [f"{target.path} is now written without its templates: {error}"]
+    return []
 
 
 def stale_reports(frozen: FrozenRound) -> list[str]:

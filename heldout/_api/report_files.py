@@ -36,7 +36,7 @@ class _Note(BaseModel):
 
 
 def existing(frozen: FrozenRound, *, with_markdown: bool = False) -> list[ReportFile]:
-    """The round's reports within the study's folder."""
+    """The round's reports within the study's folder, with any usual Markdown one first."""
     study, number = frozen.study.folder, frozen.registration.number
     notes = {report_name(number, format): _Note(format=format) for format in RENDERERS} | _notes(frozen)
     return [

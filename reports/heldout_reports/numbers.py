@@ -51,7 +51,8 @@ def percent(value: float, bounds: Sequence[float] = ()) -> str:
         return f"{signed(value, bounds)}%"
     if round(value, _MOST_DIGITS) == 0:
         return "0%"
-    places = _places(value, bounds, range(1 if abs(value) >= 0.1 else 2, _MOST_DIGITS + 1))
+    fewest = min(max(1, -_exponent(value)), _MOST_DIGITS)  # up to the first digit that is not zero
+    places = _places(value, bounds, range(fewest, _MOST_DIGITS + 1))
     if places > 6 and abs(value) < 1e-6:
         return f"{signed(value, bounds, 1)}%"
     return f"{value:+,.{places}f}%".replace("-", MINUS)

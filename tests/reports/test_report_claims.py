@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import jsonschema
 import pytest
 
+from heldout_prereg.public import Commitment
 from heldout_prereg.record.anchor import LostFreeze
 from heldout_prereg.record.history import Anchor, Draw
 from heldout_prereg.record.surroundings import Drift
@@ -218,3 +219,11 @@ def test_where_git_cannot_tell_nothing_is_stated():
     markdown = markdown_of(make_input(make_round(), STEADY, anchor=Anchor("unknown", reason="it is shallow")))
     assert "Git cannot tell whether the registration came before the results: it is shallow." in markdown
     assert not any(claim in markdown for claim in ("no git anchor", "Git shows", "not in a git"))
+
+
+def test_a_beacon_that_heldout_does_not_ship_says_so_everywhere():
+    beacon = Commitment.model_construct(chain="7e" * 32, round=1000, root="0f" * 32)
+    report = make_input(make_round(), STEADY, attempt={"seed_source": "beacon", "beacon": beacon})
+    assert all("does not ship" in text for text in said_everywhere(report))
+    assert "public drand beacon" not in markdown_of(report)
+    assert json_of(report)["seeds"]["beacon_round"] == 1000

@@ -225,7 +225,7 @@ def test_reports_of_the_first_release_pass(old_study):
         ("REPORT2.md", "by −25.9%", "by −26.9%"),
         ("REPORT2.md", "| −25.9% |", "| +25.9% |"),
         ("REPORT1.md", "attempt 1 (FAIL)", "attempt 1 (PASS)"),
-        ("REPORT2.html", "−25.9% · FAIL", "−25.9% · PASS"),
+        ("REPORT2.html", ">−25.9% · FAIL", ">−25.9% · PASS"),
         ("REPORT2.json", '"verdict": "FAIL"', '"verdict": "PASS"'),
     ],
 )

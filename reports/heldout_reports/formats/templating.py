@@ -1,5 +1,6 @@
 """Jinja in its sandbox, with users' overrides ahead of the built-in templates."""
 
+import functools
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -29,7 +30,7 @@ Escape = Callable[[object], Markup]
 def fill(name: str, variables: Mapping[str, object], escape: Escape, template_dir: Path | None = None) -> str:
     """Render a template. Every value that is not marked as safe goes through the format's `escape`."""
     template_dir = template_dir and template_dir.absolute()
-    environment = _environment(escape, template_dir)
+    environment = _environment(escape, template_dir) if template_dir else _built_in(escape)
     try:
         if template_dir is not None:
             _check_blocks(environment, template_dir / name)
@@ -39,6 +40,12 @@ def fill(name: str, variables: Mapping[str, object], escape: Escape, template_di
         if template_dir is None:
             raise
         raise InputError(_explain(error, template_dir)) from error
+
+
+@functools.cache
+def _built_in(escape: Escape) -> ImmutableSandboxedEnvironment:
+    """Kept, since compiling the templates takes longer than filling them."""
+    return _environment(escape, None)
 
 
 def _environment(escape: Escape, template_dir: Path | None) -> ImmutableSandboxedEnvironment:

@@ -58,7 +58,7 @@ def _of_the_runs(attempt: Attempt) -> Iterator[str]:
     if attempt.jobs:
         at_once = listing(f"{jobs:,}" for jobs in sorted(set(attempt.jobs)))
         crowded = " Runs at the same time disturb each other's timings." if max(attempt.jobs) > 1 else ""
-        yield f"Timings hold for the machine that took them, which made {at_once} at a time.{crowded}"
+        yield f"Timings hold for the machine that took them, with runs made {at_once} at a time.{crowded}"
     if not witnessed(attempt):
         yield "The runner is external. Nothing shows that its results come from the frozen code and seeds."
     elif traits_of(attempt.registration.spec).own_program:

@@ -24,7 +24,7 @@ def error_rate(round: Round) -> str:
     tested = [h.id for h in round.hypotheses if words_of(round, h).decided_by == "interval"]
     parts = []
     if tested:
-        claim = "any of the false claims" if round.correction == "holm" and tested[1:] else "a false claim"
+        claim = "even one false claim" if round.correction == "holm" and tested[1:] else "a false claim"
         looks = ", over all planned looks together" if round.seeds.looks else ""
         parts.append(
             f"If the test's assumptions hold, luck passes {claim} in at most {exact(100 * round.alpha)}% "
