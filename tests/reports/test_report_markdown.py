@@ -277,7 +277,7 @@ def test_under_holm_intervals_are_labelled_and_the_adjusted_p_is_shown():
 
 def test_worst_seed_says_what_clean_seeds_still_allow():
     report = make_input(make_round(hypothesis({"worst_seed": "0%"}), seeds=20), noisy(-0.5))
-    assert "20 seeds. So few cannot rule out bad seeds in up to 14%" in section_of(report, RESULTS)
+    assert "20 seeds. That cannot rule out bad seeds in up to 14%" in section_of(report, RESULTS)
     assert "fewer than 10 seeds" not in section_of(report, "Limits")
 
 
@@ -370,9 +370,10 @@ def test_every_linked_file_is_written(study):
     assert re.findall(r"\]\((.*?)\)", files["REPORT3.md"]) == list(files)[1:]
 
 
-def test_the_same_input_gives_the_same_bytes_in_any_process(study):
+def test_the_same_input_gives_the_same_bytes_in_any_process_and_needs_no_engine(study):
     program = (
         "from support.report_inputs import *; from heldout_reports import render;"
+        "import sys; assert 'heldout_engine' not in sys.modules;"
         "print(sha(repr([render(study_input(), form) for form in ('md', 'html', 'json')])))"
     )
     settings = {

@@ -165,8 +165,8 @@ def _estimate(frame: Frame, row: Row, axis: Axis, top: float) -> Iterator[Markup
     if row.steps or row.value is None:
         return
     middle = top + _TRACK / 2
-    # A bar needs a zero to start from, and stands for a verdict on a chart of its own.
-    if frame.scale.kind != "change" or row.passed is None or axis.start != _LEFT:
+    # A bar needs a zero to start from, and its filling stands for a verdict.
+    if frame.scale.kind != "change" or row.passed is None:
         yield from _point(row, axis, middle, style)
         return
     start, end = sorted([axis.position(0), axis.position(row.value)])

@@ -83,6 +83,6 @@ def unseen_allowance(finding: Finding) -> str | None:
     share, name, seeds = max(clean, key=lambda entry: entry[0])
     bad = "bad seeds" if finding.per_seed else "blow-ups"
     return (
-        f"{name} passed on {count(seeds, 'seed')}. So few cannot rule out {bad} in up to "
+        f"{name} passed on {count(seeds, 'seed')}. That cannot rule out {bad} in up to "
         f"{number(share, 2)}% of all seeds, at 95% confidence."
     )

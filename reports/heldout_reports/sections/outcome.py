@@ -33,7 +33,7 @@ def _sentences(finding: Finding) -> Iterator[str]:
         yield _one_estimate(finding, telling, figure)
     yield f"To pass, {_needed(finding)}."
     if judged.reason == "inconclusive":
-        yield "That is inconclusive."
+        yield "The result is inconclusive."
     if _too_good(finding, telling):
         yield "The change is for the better, but the margin holds both ways."
     if detail := judged.detail or (judged.verdict != "PASS" and telling.detail):

@@ -206,7 +206,7 @@ def described_section(entry: JudgedAttempt) -> list[dict[str, object]]:
         rows.setdefault(found.metric, []).append([found.scenario, *cells, f"{found.n:,}"])
     return [
         {
-            "title": metrics.full_name(round, metric, unit=True),
+            "title": metrics.opening(round, metric, metrics.full_name(round, metric, unit=True)),
             "table": Table(["Scenario", *round.arms, "Seeds"], rows[metric]),
         }
         for metric in rows
