@@ -77,6 +77,12 @@ def test_sim_warns_once_and_overwrites_no_input(capsys):
     assert Path("m.csv").read_text() == matrix
 
 
+@pytest.mark.parametrize("value", ["[{tier: tor", "[2020-13-45]"])
+def test_a_setting_that_is_not_yaml(capsys, value):
+    assert exit_code([*SIM, "--set", f"link_faults={value}"]) == 2
+    assert "--set link_faults: this is not YAML" in capsys.readouterr().err
+
+
 def plot_text(file):
     return " ".join(ElementTree.parse(file).getroot().itertext())
 

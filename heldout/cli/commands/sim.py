@@ -97,7 +97,7 @@ def _value(key: str, written: str) -> Any:
 
         try:
             return YAML(typ="safe").load(written)
-        except YAMLError as error:
+        except (YAMLError, ValueError) as error:  # the latter for what only looks like a date
             raise InputError(f"--set {key}: this is not YAML: {getattr(error, 'problem', error)}") from None
     for read in (int, float, lambda word: {"true": True, "false": False}[word.lower()]):
         try:
