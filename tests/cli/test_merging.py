@@ -53,12 +53,15 @@ def start_repository(folder):
 
 
 def merge(folder, branch):
-    """Returns the files in conflict, of which our side is kept."""
+    """Returns the files in conflict, of which our side is kept unless only theirs is frozen."""
     git(folder, "merge", "--no-edit", branch, check=False)
     conflicts = git(folder, "diff", "--name-only", "--diff-filter=U").split()
     assert not [name for name in conflicts if name.startswith("record/")]
     if conflicts:
         git(folder, "checkout", "--ours", *conflicts)
+        for name in conflicts:
+            if name.endswith(".yaml") and "differs from what was frozen" in cli("plan", folder / name).err:
+                git(folder, "checkout", "--theirs", name)
         commit(folder)
     assert git(folder, "merge-base", "HEAD", branch) == git(folder, "rev-parse", branch)
     return conflicts
