@@ -4,7 +4,7 @@
 
 Each round calls a Python function that does next to nothing, and goes through the real commands. Times are
 wall-clock, start-up included. Memory is the peak of the largest process. The second table compares 1,000 runs
-with one pinned file and with many; each row is the best of three rounds, taken in turns.
+with one pinned file and with many.
 """
 
 import argparse
@@ -67,12 +67,11 @@ def compare_sizes(sizes: list[int], jobs: int | None) -> None:
 
 
 def compare_pins(many: int, jobs: int | None) -> None:
-    turns = [[measure_round(PINNED_RUNS, jobs, ("run",), pins)[0] for pins in (1, many)] for _ in range(3)]
-    best = [Cost(*map(min, zip(*costs, strict=True))) for costs in zip(*turns, strict=True)]
+    costs = [measure_round(PINNED_RUNS, jobs, ("run",), pins)[0] for pins in (1, many)]
     print_row("pinned files", "run", "against one", "CPU time", "against one")
     print_row(*["---:"] * 5)
-    for pins, (wall, cpu, _) in zip((1, many), best, strict=True):
-        ratios = f"{wall / best[0].wall_seconds:.1f}x", f"{cpu / best[0].cpu_seconds:.1f}x"
+    for pins, (wall, cpu, _) in zip((1, many), costs, strict=True):
+        ratios = f"{wall / costs[0].wall_seconds:.1f}x", f"{cpu / costs[0].cpu_seconds:.1f}x"
         print_row(f"{pins:,}", f"{wall:.1f} s", ratios[0], f"{cpu:.1f} s", ratios[1])
 
 
