@@ -62,7 +62,7 @@ class Host:
         signature = inspect.signature(self._function, follow_wrapped=False)
         return [_misfit(signature, names) for names in calls]
 
-    def call(self, arguments: dict[str, Any], keep: None = None) -> Any:
+    def call(self, arguments: dict[str, Any]) -> Any:
         return self._function(**arguments)
 
     def run(self, arguments: dict[str, Any], named: list[str], with_memory: bool) -> dict[str, Any]:
