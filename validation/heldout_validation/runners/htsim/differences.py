@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from heldout_engine import EngineError, Matrix, Scenario
+from heldout_engine import EngineError, Matrix, Scenario, Settings
 from heldout_engine.balancers import BALANCERS
 from heldout_engine.base.units import MICROSECOND, NEVER
 from heldout_engine.model.matrix import NO_TRIGGER
+from heldout_engine.model.settings import SETTINGS
 from heldout_engine.model.topology import Topology
-from heldout_validation.runners.htsim.flags import Flags
+from heldout_validation.runners.htsim.flags import KEY_FLAGS, Flags
 
 MAX_PATHS = 10_000
 MAX_FLOW_BYTES = 2**31 - 1
@@ -28,8 +29,8 @@ def check_settings(scenario: Scenario) -> None:
     if scenario.balancer.name not in BALANCERS or scenario.balancer.parameters:
         cause = f"uet-htsim has only the balancers {', '.join(BALANCERS)}, without parameters"
         raise EngineError(f"{cause}; give a changed build as the arm's `binary`", ("balancer",))
-    for key in ("timeout_us", "link_faults"):
-        if getattr(settings, key):
+    for key in SETTINGS:
+        if key not in KEY_FLAGS and getattr(settings, key) != getattr(Settings, key):
             raise EngineError(f"uet-htsim has no setting like {key}; use the engine runner", (key,))
     if settings.paths > MAX_PATHS:
         raise EngineError(f"uet-htsim takes at most {MAX_PATHS:,} paths", ("paths",))

@@ -31,8 +31,8 @@ _IN_PACKETS = {
 _CONTROL = {"sender": [], "receiver": ["-receiver_cc_only"], "both": ["-sender_cc", "-receiver_cc"]}
 
 _OUR_FLAGS = {"-seed": "heldout sets the seed", "-tm": "use `traffic`", "-topo": "use `topology`"}
-# Every flag that would undo a key, were both given.
-_RIVALS = {key: [flag] for key, flag in FLAGS.items()} | {
+# Each key that htsim can be told, with every flag that sets it.
+KEY_FLAGS = {key: [flag] for key, flag in FLAGS.items()} | {
     "trimming": ["-disable_trim"],
     "control": ["-sender_cc_only", "-receiver_cc_only", "-sender_cc", "-receiver_cc"],
 }
@@ -92,7 +92,7 @@ def as_released(scenario: Scenario) -> bool:
 def _extra_flags(extra: object, keys: Collection[str]) -> list[str]:
     if not isinstance(extra, list) or any(isinstance(flag, list | dict | None) for flag in extra):
         raise EngineError("must be a list of arguments, as in [-qa_gate, 2]", ("flags",))
-    taken = _OUR_FLAGS | {flag: f"`{key}` already sets it" for key in keys for flag in _RIVALS.get(key, [])}
+    taken = _OUR_FLAGS | {flag: f"`{key}` already sets it" for key in keys for flag in KEY_FLAGS.get(key, [])}
     flags = [as_text(flag) for flag in extra]
     for flag in flags:
         if flag in taken:
