@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from heldout._api.report_files import check_output, replace_file
+from heldout._api.report_files import checked_output, replace_file
 from heldout._api.rounds import StrPath, judge_attempt
 from heldout_prereg.errors import InputError
 from heldout_prereg.spec.source import read_source
@@ -42,6 +42,5 @@ def export(
         raise InputError(f"{source.path}: no run has a result yet, so there is nothing to export")
     rows = TABLES[table](judge_attempt(attempt))
     if output is not None:
-        check_output(frozen, Path(output))
-        replace_file(Path(output), csv_text(rows))
+        replace_file(checked_output(frozen, Path(output)), csv_text(rows))
     return rows

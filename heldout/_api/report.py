@@ -42,7 +42,7 @@ def report(
     frozen = Study(source.folder).frozen_round(source)
     path = source.path.with_name(report_name(source.round.round, format)) if output is None else Path(output)
     if output is not None:
-        report_files.check_output(frozen, path)
+        path = report_files.checked_output(frozen, path)
     target = ReportFile(path, format, None if template is None else Path(template))
     _write(frozen, input_of(frozen, judge_attempt(frozen.attempt())), target)
     return path

@@ -60,8 +60,8 @@ def is_ours(frozen: FrozenRound, target: ReportFile) -> bool:
     return any(each.digest[:12] in text for each in frozen.study.registrations)
 
 
-def check_output(frozen: FrozenRound, path: Path) -> None:
-    """Refuse to write over what the study is made of."""
+def checked_output(frozen: FrozenRound, path: Path) -> Path:
+    """Where `--output` leads: through a link, but never over what the study is made of."""
     study, registration = frozen.study.folder, frozen.registration
     if path.is_dir():
         raise InputError(f"{path}: is a folder; give the name of the file to write")
@@ -74,6 +74,7 @@ def check_output(frozen: FrozenRound, path: Path) -> None:
         (study / name).resolve() for name in names
     }:
         raise InputError(f"{path}: the study needs this place for its own files; choose another")
+    return real if path.is_symlink() and path.is_file() else path
 
 
 def save(frozen: FrozenRound, target: ReportFile, texts: Mapping[str, str]) -> None:
@@ -105,7 +106,7 @@ def save(frozen: FrozenRound, target: ReportFile, texts: Mapping[str, str]) -> N
 
 def replace_file(path: Path, text: str) -> None:
     """All at once, so that a full disk leaves the old file and not half of the new one."""
-    if path.is_symlink() or (path.exists() and not path.is_file()):  # such as /dev/stdout, which must stay
+    if path.exists() and not path.is_file():  # a pipe or a device, which must stay what it is
         path.write_text(text, encoding="utf-8", errors="replace", newline="\n")
         return
     path.parent.mkdir(parents=True, exist_ok=True)

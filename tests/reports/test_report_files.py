@@ -130,6 +130,17 @@ def test_output_never_replaces_what_the_study_is_made_of(file, name):
     heldout.verify(file)
 
 
+def test_a_link_is_followed_only_where_the_user_names_it(file, tmp_path):
+    (elsewhere := tmp_path / "elsewhere.txt").write_text("Mine.")
+    for link in (file.parent / "REPORT1.md", tmp_path / "link.md"):
+        link.unlink(missing_ok=True)
+        link.symlink_to(elsewhere)
+    heldout.report(file)
+    assert elsewhere.read_text() == "Mine."
+    heldout.report(file, output=tmp_path / "link.md")
+    assert "Verdict: PASS" in elsewhere.read_text(encoding="utf-8")
+
+
 def test_no_report_keeps_a_pass_that_is_no_longer_true(file):
     study = file.parent
     heldout.report(file, "html", template=house_style(study / "house"))
