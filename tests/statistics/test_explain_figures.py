@@ -41,6 +41,7 @@ def traced(*entries, fct_us=40.0, max_window=1e6):
         marked=marked > 0,
         nack=nack > 0,
         new_bytes=packets * PACKET,
+        last_hop=np.zeros(len(time), bool),
     )
 
 
@@ -156,3 +157,19 @@ def test_the_first_hypothesis_that_fits_gives_the_baseline():
     round, _, _ = study({"a": arms, "b": arms}, *hypotheses)
     assert Subject.of(round, "a", "new", round.hypotheses).other == "third"
     assert Subject.of(round, "a", "reference", round.hypotheses).other == "old"
+
+
+def test_trims_in_front_of_the_receiver_are_told_from_others():
+    def sentence_and_trace(traffic, **settings):
+        parameters = {"traffic": {"hosts": 16, "size": "400 KB", **traffic}, "queue": 30_000, **settings}
+        flow = trace(Scenario.from_parameters(parameters), 1)
+        return flow_sentences(flow_figures(flow))[1], flow
+
+    # Senders in the receiver's own rack meet no other queue.
+    sentence, flow = sentence_and_trace(
+        {"pattern": "incast", "senders": 3, "placement": "local", "hosts": 128}
+    )
+    assert flow.nack.sum() > 1 and f"{flow.nack.sum()} NACKs, {flow.nack.sum()} from the port to" in sentence
+    # In a permutation, a flow has that port to itself.
+    sentence, flow = sentence_and_trace({"pattern": "permutation"}, paths=1)
+    assert flow.nack.any() and not flow.last_hop.any() and "receiver" not in sentence

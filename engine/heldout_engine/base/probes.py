@@ -18,6 +18,7 @@ class AckLog:
     marked: Bools
     nack: Bools
     new_bytes: Floats
+    last_hop: Bools  # a NACK from the port to the receiver
 
 
 @dataclass(frozen=True)

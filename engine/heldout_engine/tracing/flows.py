@@ -15,7 +15,7 @@ from heldout_engine.simulation import Simulation
 from heldout_engine.tracing.rows import RowBudget, Table
 
 _COLUMNS = [field.name for field in fields(AckLog)]
-_TYPES = {"flow": np.int64, "marked": bool, "nack": bool}
+_TYPES = {"flow": np.int64, "marked": bool, "nack": bool, "last_hop": bool}
 
 
 class FlowProbe(Probe):
@@ -63,6 +63,7 @@ class FlowTrace:
     marked: Bools
     nack: Bools
     new_bytes: Floats
+    last_hop: Bools
 
 
 def slowest_flow(scenario: Scenario, seed: int) -> int:

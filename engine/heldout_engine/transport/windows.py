@@ -232,7 +232,8 @@ class Windows:
         span = signals.span[by_flow]
         time, new, _, nack, marked, delay, _, ceiling = (column[by_flow] for column in signals.shown)
         windows = spans.window[span - 1], spans.window[span], ceiling
-        log = AckLog(events.flow[order[by_flow]], time, *windows, delay, marked, nack, new)
+        flow, last_hop = events.flow[order[by_flow]], events.last_hop[order[by_flow]]
+        log = AckLog(flow, time, *windows, delay, marked, nack, new, last_hop)
         for probe in self._probes:
             probe.on_acks(log)
 

@@ -19,6 +19,8 @@ def _outcome(flow: FlowFigures) -> str:
 
 def _signals(flow: FlowFigures) -> Iterator[str]:
     trimmed = count(flow.nacks, "NACK") if flow.nacks else "no NACK"
+    if at_last_hop := int(flow.trace.last_hop.sum()):
+        trimmed += f", {at_last_hop:,} from the port to its receiver"
     if flow.marked_share is None:
         yield f"None of its packets was acknowledged, and it got {trimmed}."
     else:
