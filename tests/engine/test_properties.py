@@ -11,6 +11,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from heldout_engine import CONTROLLERS, simulate, trace
+from heldout_engine.balancers import BALANCERS
 from heldout_engine.fabric.queues import Queues
 from heldout_engine.simulation import Simulation
 from heldout_engine.state.packets import ROW
@@ -26,7 +27,7 @@ FLOW = st.tuples(
 ).filter(lambda flow: flow[0] != flow[1])
 PARAMETERS = st.fixed_dictionaries(
     {
-        "balancer": st.sampled_from(["oblivious", "reps", "bitmap", "mixed"]),
+        "balancer": st.sampled_from(list(BALANCERS)),
         "controller": st.sampled_from(sorted(CONTROLLERS)),
         "trimming": st.booleans(),
         "queue": st.sampled_from([8300, 30_000, 180_000]),

@@ -38,7 +38,8 @@ def test_a_method_from_one_module_gets_check_pilot_verdict_and_report(tmp_path, 
     assert "`sign` needs at least 5 pairs" in folder("check", expect=2).err
     folder.edit("heldout: 4", "heldout: 6")
     assert "range interval" in heldout.check(folder.file).criteria["H1"]
-    assert heldout.pilot(folder.file, jobs=1).hypotheses[0].power > 0.99
+    (piloted,) = heldout.pilot(folder.file, jobs=1).hypotheses
+    assert piloted.power > 0.99 and piloted.seeds.likely == 5
     heldout.freeze(folder.file)
     result = heldout.run(folder.file, jobs=1)
     scenario = result.hypotheses[0].scenarios[0]

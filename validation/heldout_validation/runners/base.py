@@ -54,7 +54,7 @@ class Transcript:
 class Runner(ABC):
     """Turns runs into results. Making one validates it. It holds plain data, to be sent to workers."""
 
-    settings_type: ClassVar[type[RunnerSettings]]
+    settings_type: ClassVar[type[RunnerSettings]] = RunnerSettings
 
     def __init__(self, source: Source, settings: RunnerSettings, model_version: int | None = None) -> None:
         self.traits = traits_of(source.round)

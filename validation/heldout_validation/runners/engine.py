@@ -40,8 +40,6 @@ class _Cost:
 
 
 class EngineRunner(ScenarioRunner):
-    settings_type = RunnerSettings
-
     def __init__(self, source: Source, settings: RunnerSettings, model_version: int | None = None) -> None:
         super().__init__(source, settings, model_version)
         numbers: dict[Hashable, int] = {}

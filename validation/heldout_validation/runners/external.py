@@ -17,8 +17,6 @@ NOT_RUN_HERE = (
 
 
 class ExternalRunner(Runner):
-    settings_type = RunnerSettings
-
     def __init__(self, source: Source, settings: RunnerSettings, model_version: int | None) -> None:
         super().__init__(source, settings, model_version)
         self.warnings += source.respellings

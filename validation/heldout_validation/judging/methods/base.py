@@ -240,4 +240,6 @@ class Method(ABC):
         return sample.spread
 
     def power(self, standardised_margins: Floats, n: Floats) -> Floats:
-        return power.t_power(standardised_margins, np.maximum(n, 2), self.rule.alpha) * (n >= 2)
+        """The chance to pass with n pairs, taken to be that of a t test."""
+        enough = n >= max(self.fewest_pairs, 2)
+        return power.t_power(standardised_margins, np.maximum(n, 2), self.rule.alpha) * enough

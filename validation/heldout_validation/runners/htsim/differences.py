@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from heldout_engine import EngineError, Matrix, Scenario, Settings
-from heldout_engine.balancers import BALANCERS
 from heldout_engine.base.units import MICROSECOND, NEVER
 from heldout_engine.model.matrix import NO_TRIGGER
 from heldout_engine.model.settings import SETTINGS
@@ -14,6 +13,7 @@ from heldout_validation.runners.htsim.flags import KEY_FLAGS, Flags
 
 MAX_PATHS = 10_000
 MAX_FLOW_BYTES = 2**31 - 1
+_BALANCERS = ("oblivious", "reps", "bitmap", "mixed")
 _MAX_RACK_SIZE = 96
 _MAX_RADIX = 128  # of a rack's or a spine's switch
 _MAX_CORE_RADIX = 64  # of the upper two tiers of three
@@ -26,8 +26,8 @@ def check_settings(scenario: Scenario) -> None:
     if controller.name not in ("nscc", "dctcp") or controller.parameters:
         cause = "uet-htsim has only the controllers nscc and dctcp, without parameters"
         raise EngineError(f"{cause}; give a changed build as the arm's `binary`", ("controller",))
-    if scenario.balancer.name not in BALANCERS or scenario.balancer.parameters:
-        cause = f"uet-htsim has only the balancers {', '.join(BALANCERS)}, without parameters"
+    if scenario.balancer.name not in _BALANCERS or scenario.balancer.parameters:
+        cause = f"uet-htsim has only the balancers {', '.join(_BALANCERS)}, without parameters"
         raise EngineError(f"{cause}; give a changed build as the arm's `binary`", ("balancer",))
     for key in SETTINGS:
         if key not in KEY_FLAGS and getattr(settings, key) != getattr(Settings, key):
