@@ -1,13 +1,15 @@
 """Writing a round's reports, keeping them true as the record grows, and checking that they are."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from heldout._api import report_files
 from heldout._api.report_files import ReportFile
-from heldout._api.rounds import StrPath, judge_attempt
+from heldout._api.rounds import StrPath, judge_attempt, judge_replications
 from heldout_prereg.errors import InputError
 from heldout_prereg.files import read_text
 from heldout_prereg.record.anchor import find_anchor
+from heldout_prereg.record.history import Attempt
 from heldout_prereg.spec.source import Source, read_source
 from heldout_prereg.study import FrozenRound, Study
 from heldout_reports import RENDERERS, Format, JudgedAttempt, ReportInput, render, report_name
@@ -50,15 +52,19 @@ def report(
 
 def input_of(frozen: FrozenRound, current: JudgedAttempt) -> ReportInput:
     """All that the round's report shows. `current` is its attempt, judged."""
+
+    def looked_back_on(attempt: Attempt) -> JudgedAttempt:
+        return replace(judge_attempt(attempt), replications=judge_replications(frozen.study, attempt))
+
     return ReportInput(
         file_name=frozen.file_name.encode(errors="replace").decode(),
         current=current,
         anchor=find_anchor(frozen.folder, current.attempt),
-        earlier_attempts=[judge_attempt(attempt) for attempt in frozen.other_attempts()],
-        earlier_rounds=[judge_attempt(attempt) for attempt in frozen.earlier_rounds()],
+        earlier_attempts=[looked_back_on(attempt) for attempt in frozen.other_attempts()],
+        earlier_rounds=[looked_back_on(attempt) for attempt in frozen.earlier_rounds()],
         pilots=len(frozen.pilots()),
         notes=_notes(frozen.study.folder, frozen.registration.number),
-        replications=[judge_attempt(attempt) for attempt in frozen.replications()],
+        replications=judge_replications(frozen.study, current.attempt),
         other_copies=[judge_attempt(attempt) for attempt in frozen.other_copies()],
         lost_freezes=frozen.lost_freezes(),
     )

@@ -16,7 +16,7 @@ from heldout_prereg.record.formats import SealedComparison, SealedHypothesis, Se
 from heldout_prereg.record.history import Attempt
 from heldout_prereg.record.pins import PinSet, PinWatch
 from heldout_prereg.spec.source import Source, dotted
-from heldout_prereg.study import FrozenRound
+from heldout_prereg.study import FrozenRound, Study
 from heldout_prereg.wording import count
 from heldout_reports import JudgedAttempt
 from heldout_validation.execution import Progress
@@ -124,6 +124,10 @@ def judge_attempt(attempt: Attempt) -> JudgedAttempt:
                     f"{found}"
                 )
     return JudgedAttempt(attempt, verdicts)
+
+
+def judge_replications(study: Study, attempt: Attempt) -> list[JudgedAttempt]:
+    return [judge_attempt(each) for each in study.replications(attempt.registration)]
 
 
 def sealed_form(verdicts: JudgedRound) -> SealedVerdicts:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from heldout._api.rounds import StrPath, judge_attempt, wanted
+from heldout._api.rounds import StrPath, judge_attempt, judge_replications, wanted
 from heldout_prereg.errors import InputError
 from heldout_prereg.record.diff import changed_fields
 from heldout_prereg.record.history import Attempt, Registration
 from heldout_prereg.spec.source import Source
-from heldout_prereg.study import FrozenRound, Study
+from heldout_prereg.study import Study
 from heldout_reports import RoundStatus, status_table
 
 
@@ -53,7 +53,7 @@ def status(folder: StrPath = ".") -> StudyStatus:
         latest = judge_attempt(study.attempt(registration))
         state = _progress(latest.attempt) + _mismatch(study, source, latest.attempt)
         name, title = source.path.name if source else None, registration.spec.title
-        replications = [judge_attempt(each) for each in FrozenRound(study, None, registration).replications()]
+        replications = judge_replications(study, latest.attempt)
         rows.append(RoundStatus(registration.number, title, name, state, latest, replications))
     for source in sources:
         state = "its number is taken" if study.registration_for(source) else "not frozen"

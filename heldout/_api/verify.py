@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from heldout._api.report import stale_reports
 from heldout._api.rerun import obstacle_to_rerun, repeat
@@ -10,11 +10,11 @@ from heldout._api.rounds import OnProgress, StrPath, judge_attempt
 from heldout._api.status import study_in
 from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.record.anchor import find_anchor, lost_freeze_warnings, lost_freezes
-from heldout_prereg.record.history import Anchor, Draw
+from heldout_prereg.record.history import Anchor, Attempt, Draw
 from heldout_prereg.spec.source import read_source
 from heldout_prereg.study import FrozenRound, Study
 from heldout_prereg.wording import count
-from heldout_reports import JudgedAttempt
+from heldout_reports import JudgedAttempt, failed_replications
 from heldout_validation.judging import Verdict
 
 _Judged = Mapping[str, list[JudgedAttempt]]  # by id; the copy that counts comes first
@@ -183,9 +183,7 @@ def _verified(
         frozen.pins.check()
     repeated, uncompared = repeat(frozen, attempt, rerun, jobs, on_progress) if rerun else (0, [])
     only_hashed = tuple(pin.path for pin in registration.pins if not pin.copied)
-    replications = [
-        each for id, copies in judged.items() if id.startswith(f"{attempt.id}/") for each in copies
-    ]
+    replications = _replications(attempt, judged)
     return Verification(
         round=registration.number,
         attempt=registration.attempt,
@@ -210,18 +208,36 @@ def _verdict(judged: JudgedAttempt) -> Verdict | None:
     return judged.verdicts.verdict if judged.verdicts else None
 
 
+def _replications(attempt: Attempt, judged: _Judged) -> list[JudgedAttempt]:
+    return [each for id, copies in judged.items() if id.startswith(f"{attempt.id}/") for each in copies]
+
+
 def _warnings(frozen: FrozenRound, judged: _Judged) -> list[str]:
     registration = frozen.registration
     current, *copies = judged[registration.id]
-    found = current.attempt.drift.warnings() + lost_freeze_warnings(frozen.lost_freezes())
+    found = lost_freeze_warnings(frozen.lost_freezes())
     found += registration.beacon.cautions() if registration.beacon else []
-    if kills := len(current.attempt.kills):
-        going_on = "" if current.attempt.seal else ", or is still under way"
-        found.append(f"`run` was killed {count(kills, 'time')}{going_on}.")
     for sibling in frozen.study.unamended(registration.number):
         if sibling.id != registration.id:
             verdict = _verdict(judged[sibling.id][0]) or "not run"
             found.append(f"A merged branch also froze this round, as {sibling.id} ({verdict}).")
-    return found + [
-        f"A merged branch also ran this attempt ({_verdict(each)})." for each in copies if each.verdicts
-    ]
+    found += [f"A merged branch also ran this attempt ({_verdict(e)})." for e in copies if e.verdicts]
+    found += _run_warnings(current)
+    found += failed_replications(
+        replace(judged[attempt.id][0], replications=_replications(attempt, judged))
+        for attempt in (*frozen.earlier_rounds(), *frozen.other_attempts())
+    )
+    for each in _replications(current.attempt, judged):
+        if draw := each.attempt.draw:
+            found += [f"Replication by {draw.by}: {warning}" for warning in _run_warnings(each)]
+    return found
+
+
+def _run_warnings(entry: JudgedAttempt) -> list[str]:
+    """Those that concern one set of runs, be it the round's own or a replication's."""
+    found = entry.attempt.drift.warnings()
+    if kills := len(entry.attempt.kills):
+        going_on = "" if entry.attempt.seal else ", or is still under way"
+        found.append(f"`run` was killed {count(kills, 'time')}{going_on}.")
+    hypotheses = entry.verdicts.hypotheses if entry.verdicts else ()
+    return found + [f"{judged.id}: {warning}" for judged in hypotheses for warning in judged.warnings]

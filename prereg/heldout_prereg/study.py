@@ -64,6 +64,11 @@ class Study:
             for chain in (freeze.chain, *freeze.replications):
                 yield from (state.view() for state in read_states(self.record, freeze, chain))
 
+    def replications(self, registration: Registration) -> list[Attempt]:
+        """Oldest first. One that two merged branches both went on with appears for each."""
+        record, freeze = self.record, self.record.freezes[registration.id]
+        return [state.view() for chain in freeze.replications for state in read_states(record, freeze, chain)]
+
     def pilots(self, number: int | None = None) -> list[Pilot]:
         """The pilots of one round, or of all, oldest first."""
         entries = [entry for entry in self.record.pilots if number in (None, entry.round)]
@@ -220,11 +225,6 @@ class FrozenRound:
             return []
         own, *others = read_states(self.study.record, self._freeze, self._freeze.chain)
         return [each.view() for each in others if each.log.starts or each.log.plan != own.log.plan]
-
-    def replications(self) -> list[Attempt]:
-        """Oldest first. One that two merged branches both went on with appears for each."""
-        record, freeze = self.study.record, self._freeze
-        return [state.view() for chain in freeze.replications for state in read_states(record, freeze, chain)]
 
     def replication_id(self, phrase: str) -> str | None:
         """The replication that has this phrase."""

@@ -178,6 +178,32 @@ def test_a_replication_resumes_and_its_failure_leaves_the_verdict(finished):
     assert "replication FAIL" in cli("status", finished.folder).out
 
 
+def test_a_failed_replication_stays_in_sight_after_an_amendment_and_in_later_rounds(finished):
+    finished.trigger("nan", len(finished.calls()) + 1)
+    finished("replicate", *PHRASE, expect=1)
+    finished.edit("A faster", "A quicker")
+    finished("freeze", "--amend", "The title", expect=0)
+    later = finished.folder / "round2.yaml"
+    later.write_text(HYPOTHESIS.replace("round: 1", "round: 2"), encoding="utf-8")
+    heldout.freeze(later)
+    told = "Attempt 1 of round 1 failed 1 of 1 replication on other seeds."
+    for file, key in ((finished.file, "earlier_attempts"), (later, "earlier_rounds")):
+        assert f"**Note:** {told}" in heldout.report(file).read_text(encoding="utf-8")
+        shown = json.loads(heldout.report(file, "json").read_bytes())
+        assert told in shown["warnings"] and shown[key][0]["replication_verdicts"] == ["FAIL"]
+        assert heldout.verify(file, reports=True).warnings == (told,)
+
+
+def test_verify_names_what_had_changed_for_a_replication(study):
+    (study.folder / "table.csv").write_text("1")
+    for command in ("freeze", "run"):
+        study(command, expect=0)
+    (study.folder / "table.csv").write_text("2")
+    study("replicate", *PHRASE, expect=0)
+    (warning,) = heldout.verify(study.file).warnings
+    assert warning.startswith("Replication by The editor: Changed after") and "table.csv" in warning
+
+
 def test_only_a_sealed_round_is_replicated(unfinished):
     assert "not sealed" in unfinished("replicate", *PHRASE, expect=2).err
     assert not list(unfinished.attempt.glob("replication*"))

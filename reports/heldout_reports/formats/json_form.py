@@ -50,8 +50,8 @@ def json_form(report: ReportInput) -> dict[str, Any]:
             "limits": round.limits,
             "visible_limits": limits.visible_limits(report),
             "notes": "\n".join(report.notes.splitlines()) if report.notes and judged else None,
-            "earlier_rounds": map(_attempt, report.earlier_rounds),
-            "earlier_attempts": map(_attempt, report.earlier_attempts),
+            "earlier_rounds": map(_earlier, report.earlier_rounds),
+            "earlier_attempts": map(_earlier, report.earlier_attempts),
             "hypotheses": _hypotheses(report.current),
             "descriptions": judged.descriptions if judged else (),
             "replicate_command": provenance.replicate_command(report.file_name),
@@ -75,6 +75,11 @@ def _attempt(entry: JudgedAttempt) -> dict[str, object]:
         "changes": registration.changes,
         "verdicts": {finding.judged.id: finding.judged.verdict for finding in findings_of(entry)},
     }
+
+
+def _earlier(entry: JudgedAttempt) -> dict[str, object]:
+    verdicts = [each.verdicts and each.verdicts.verdict for each in entry.replications]
+    return _attempt(entry) | {"replication_verdicts": verdicts}
 
 
 def _seeds(attempt: Attempt) -> dict[str, object]:

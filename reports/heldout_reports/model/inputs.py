@@ -18,10 +18,12 @@ class JudgedAttempt:
     Attributes:
         attempt: What was frozen, and all that has been run under it.
         verdicts: None until a run has been started.
+        replications: Those of an attempt that a later report looks back on.
     """
 
     attempt: Attempt
     verdicts: JudgedRound | None
+    replications: Sequence["JudgedAttempt"] = ()
 
 
 @dataclass(frozen=True)

@@ -239,6 +239,13 @@ class AttemptReport(_Model):
     """By hypothesis."""
 
 
+class EarlierReport(AttemptReport):
+    """A freeze that the report looks back on."""
+
+    replication_verdicts: list[Verdict | None]
+    """Those of its replications, oldest first."""
+
+
 class Report(AttemptReport):
     """A round of a heldout study, at its latest attempt. Numbers are unrounded."""
 
@@ -275,8 +282,8 @@ class Report(AttemptReport):
     visible_limits: list[str]
     """Those that follow from the record. Their wording may change."""
     notes: str | None
-    earlier_rounds: list[AttemptReport]
-    earlier_attempts: list[AttemptReport]
+    earlier_rounds: list[EarlierReport]
+    earlier_attempts: list[EarlierReport]
     """The round's other freezes, among them any of a branch that was merged."""
     hypotheses: list[HypothesisReport] = Field(min_length=1)
     descriptions: list[DescriptionReport]

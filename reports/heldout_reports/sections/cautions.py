@@ -1,6 +1,6 @@
 """The warnings that stand directly under a verdict: what nobody should miss who reads no further."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from heldout_prereg.record.anchor import lost_freeze_warnings
 from heldout_prereg.record.history import Attempt
@@ -14,6 +14,7 @@ from heldout_validation.judging import JudgedScenario
 def warnings(report: ReportInput) -> Iterator[str]:
     beacon = report.current.attempt.registration.beacon
     yield from _other_tries(report)
+    yield from failed_replications([*report.earlier_rounds, *report.earlier_attempts])
     yield from lost_freeze_warnings(report.lost_freezes)
     yield from beacon.cautions() if beacon else ()
     yield from run_warnings(report.current)
@@ -54,6 +55,17 @@ def run_warnings(entry: JudgedAttempt) -> Iterator[str]:
         yield f"Some runs were started more than once. Retries per arm: {counts}."
     if not witnessed(attempt):
         yield "The runs were made elsewhere and imported. heldout did not witness them."
+
+
+def failed_replications(earlier: Iterable[JudgedAttempt]) -> Iterator[str]:
+    """Neither an amendment nor a new round may put one out of sight."""
+    for entry in earlier:
+        if failed := sum(_verdict(each) == "FAIL" for each in entry.replications):
+            registration = entry.attempt.registration
+            yield (
+                f"Attempt {registration.attempt} of round {registration.number} failed {failed:,} of "
+                f"{count(len(entry.replications), 'replication')} on other seeds."
+            )
 
 
 def retries(attempt: Attempt) -> dict[str, int]:
