@@ -56,8 +56,17 @@ def test_a_claim_about_one_arm():
     markdown = markdown_of(report)
     (row,) = tables(markdown)[2]
     assert (row["Monte Carlo SE"], row["new (tested), ms"]) == ("1.2", "12.0 ± 2.0")
-    assert not any(word in markdown for word in ("Wins", "baseline", "None"))
+    assert not any(word in markdown for word in ("Wins", "baseline", "None", "very pair"))
     assert json_of(report)["hypotheses"][0]["criterion"]["limits"] == [None, 30]
+
+
+def test_a_rate_comes_with_its_count():
+    metrics = {"cost": {"type": "binary"}}
+    round = make_round(
+        one_arm({"at_least": 0.1}), arms={"new": {}}, baseline=None, metrics=metrics, seeds=8, **OWN
+    )
+    (row,) = tables(markdown_of(make_input(round, listed(new=[1] * 7 + [0]))))[2]
+    assert row["new (tested)"] == "0.875 (7/8)"
 
 
 def test_a_share_of_seeds():
@@ -202,6 +211,14 @@ def test_a_failed_replication_stands_beside_a_pass():
     second = json.loads(render(report, "json")["REPORT3.json"])["replications"][1]
     assert (second["phrase"], second["by"], second["verdict"]) == ("blue heron", "Dr No", "FAIL")
     assert second["hypotheses"][0]["scenarios"][0]["estimate"] == pytest.approx(50, abs=5)
+
+
+def test_an_inconclusive_replication_is_not_shown_as_a_refutation():
+    round = make_round()
+    unsure = replication_of(round, listed(old=[100, 100, 100], new=[90, 100, 110]))
+    summary = sections(markdown_of(make_input(round, STEADY, replications=[unsure])))["Verdict: PASS"]
+    assert "1 replication on other seeds: 1 failed (inconclusive)." in summary
+    assert "FAIL (inconclusive) H1:" in summary
 
 
 def test_the_report_says_who_chose_the_seeds():

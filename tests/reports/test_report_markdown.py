@@ -11,6 +11,7 @@ import pytest
 
 from heldout_prereg.record.history import Anchor, Change, Pin
 from heldout_reports import criterion_sentence, render
+from heldout_reports.sections.findings import new_round
 from support.report_inputs import (
     hypothesis,
     listed,
@@ -45,6 +46,7 @@ def test_totals_are_counted(study):
     summary = summary_of(study)
     assert "2 of 4 hypotheses passed. H3 failed. H4 is inconclusive: neither shown nor refuted." in summary
     assert "342 runs on 114 held-out seeds in 7 scenarios" in summary  # 5 × 20 + 8 + 6 seeds, 3 arms
+    assert "7 scenarios (6 to 20 seeds in each)." in summary
     assert "the worst of 88 pairs" in summary
 
 
@@ -120,6 +122,7 @@ def test_absolute_margins_and_higher_is_better():
         "The flows' mean completion time was 2 µs lower with new than with other "
         "(90% interval: 2 µs lower). To pass, it had to be less than 0.5 µs lower over the whole interval."
     ) in summary_of(report)
+    assert [row["Change, µs"] for row in tables(markdown_of(report))[-1]] == ["−2"] * 3
 
 
 def test_a_users_metric_gets_no_unit():
@@ -129,7 +132,41 @@ def test_a_users_metric_gets_no_unit():
 
 def test_an_inconclusive_result_says_how_many_seeds_are_needed(study):
     needed = study.current.verdicts.hypotheses[3].seeds_needed
-    assert f"inconclusive. A new round would need about {needed} seeds per scenario." in summary_of(study)
+    assert (
+        f"inconclusive. A new round would need about {needed} seeds per scenario, "
+        "if this estimate is the true value."
+    ) in summary_of(study)
+
+
+@pytest.mark.parametrize(("seeds", "said"), [(999, "999"), (1000, "1,000"), (10_158, "11,000")])
+def test_a_large_count_of_seeds_is_rounded_up(seeds, said):
+    assert f"about {said} seeds per scenario" in new_round(seeds, "per scenario")
+
+
+@pytest.mark.parametrize(
+    ("ids", "correction", "said"), [("AB", "none", 1), ("AB", "holm", 0), ("A", "none", 0)]
+)
+def test_an_error_rate_that_holds_per_hypothesis_says_so(ids, correction, said):
+    round = make_round(*(hypothesis({"within": "2%"}, id) for id in ids), correction=correction)
+    summary = summary_of(make_input(round, STEADY))
+    assert summary.count("That is per hypothesis, with no correction for testing") == said
+
+
+def test_a_range_of_estimates_is_told_from_an_interval():
+    changes = {"near": -0.1, "far": -0.3}
+    round = make_round(hypothesis({"improves_by": "2%"}), scenarios={name: {} for name in changes})
+    assert (
+        "10.0% to 30.0% lower with new than with old, depending on the scenario. "
+        "Nearest the margin was near: 10.0% lower (90% interval"
+    ) in summary_of(make_input(round, noisy(changes, 1e-5)))
+
+
+def test_refuted_scenarios_are_told_from_inconclusive_ones():
+    news = {"bad": [150, 151, 152], "unsure": [90, 100, 110]}
+    round = make_round(scenarios={name: {} for name in news})
+    summary = summary_of(make_input(round, lambda s, arm, i: news[s][i] if arm == "new" else 100))
+    assert "one of 2 scenarios that failed (1 inconclusive)." in summary
+    assert "in every scenario. The claim is refuted." in summary
 
 
 @pytest.mark.parametrize(
@@ -203,7 +240,10 @@ def test_a_p_value_says_what_it_tests():
     round = make_round(hypothesis({"improves_by": {"absolute": 0}}))
     results = section_of(make_input(round, listed(old=[10, 20, 30], new=[9, 18, 27])), RESULTS)
     assert "\n0.037\n" in results
-    assert "A small p is evidence that the criterion is met; a pass needs 0.05 or less." in results
+    assert (
+        "A small p (one-sided, against the margin) is evidence that the criterion is met; "
+        "a pass needs 0.05 or less."
+    ) in results
 
 
 @pytest.mark.parametrize(
@@ -269,7 +309,8 @@ def test_under_holm_intervals_are_labelled_and_the_adjusted_p_is_shown():
     report = make_input(make_round(*both, correction="holm"), listed(old=[10, 20, 30], new=[9, 18, 27]))
     markdown = markdown_of(report)
     assert "unadjusted 90% interval" in sections(markdown)["Verdict: FAIL (inconclusive)"]
-    assert "Holm" in sections(markdown)["Verdict: FAIL (inconclusive)"]
+    assert "and to hold after Holm's correction." in sections(markdown)["Verdict: FAIL (inconclusive)"]
+    assert summary_of(report).count("Holm") > 2  # each claim also says why it failed
     assert "90% interval (unadjusted)" in tables(markdown)[2][0]
     assert tables(markdown)[2][0]["p"] == "0.037"
     assert "Holm's adjusted p-value is 0.074; a pass needs 0.05 or less." in sections(markdown)[RESULTS]

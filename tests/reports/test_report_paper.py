@@ -57,6 +57,7 @@ def test_in_the_document_it_prints_methods_tables_and_plot(tmp_path, every_kind)
     text = typeset(tmp_path, every_kind, "", r"\input{report}")
     for expected in ("were frozen with", "Table 7: rate: It holds.", "Figure 1: Estimates", "Monte Carlo SE"):
         assert expected in text
+    assert r"\textquotesingle{}your own words\textquotesingle{}" in tex_of(every_kind)
 
 
 @needs_tex

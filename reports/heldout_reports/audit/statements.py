@@ -130,6 +130,7 @@ def _of_row(scenarios: Sequence[JudgedScenario], cells: Sequence[str]) -> list[f
         arms = [arm for arm in (s.baseline, s.candidate, *s.references) if arm]
         known += [s.estimate, *(s.interval or ()), s.worst, s.p_value, s.standard_error]
         known += [s.n, s.planned, s.wins, s.ties, s.losses]
+        known += [arm.mean * s.n for arm in arms if arm.mean is not None]  # the count behind a rate
         known += [
             0.001,
             0.999,

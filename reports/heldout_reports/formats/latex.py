@@ -12,7 +12,7 @@ from heldout_reports.charts.svg import Axis
 from heldout_reports.formats.latex_text import TEXT_MACROS, escape, keys
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.parts import Files, VerdictText
-from heldout_reports.sections import figures, paper
+from heldout_reports.sections import figures, paper, provenance
 from heldout_reports.sections.findings import Finding, findings_of
 from heldout_reports.sections.headline import headline
 from heldout_reports.sections.results import caption, result_table
@@ -46,7 +46,10 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
     key_of = keys([*(hypothesis.id for hypothesis in round.hypotheses), *round.scenarios])
     prefix = f"round{round.round}"
     sentences = "\n".join(map(escape, paper.methods(report)))
-    printed = {"methods": rf"{{\emergencystretch=2em {sentences}\par}}"}
+    # TeX would curl the quotes, which a shell then takes for letters.
+    command = escape(provenance.replicate_command(report.file_name)).replace("'", r"\textquotesingle{}")
+    repeat = rf"A reader can repeat the round on other seeds with: \texttt{{{command}}}"
+    printed = {"methods": rf"{{\emergencystretch=2em {sentences} {repeat}\par}}"}
     for finding in findings:
         key = f"{key_of[finding.judged.id]}/table"
         printed[key] = _floats("table", _tables(finding), _table_caption(finding), f"{prefix}/{key}")
@@ -75,7 +78,7 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
 
 _FOREST = (
     "Estimates (squares) and intervals (lines) on held-out seeds. Dashes mark each claim's margin, and a "
-    "solid line no change. An arrow marks an interval that leaves the scale."
+    "solid line no change. Any interval that leaves the scale ends in an arrow."
 )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_prereg.wording import count
 from heldout_reports.model.inputs import JudgedAttempt
 from heldout_reports.model.parts import VerdictText
 from heldout_reports.model.scale import MISSING, Scale
@@ -120,6 +121,13 @@ def verdict_text(judged: JudgedHypothesis | Comparison) -> str:
     if judged.verdict is None:
         return MISSING
     return VerdictText(f"{judged.verdict} {(judged.reason or '').replace('_', ' ')}".rstrip())
+
+
+def new_round(seeds: int, purpose: str) -> str:
+    """The count rests on a noisy estimate, so a large one is rounded up to two digits: 10,858 is 11,000."""
+    step = 10 ** (len(str(seeds)) - 2) if seeds >= 1000 else 1
+    about = count(math.ceil(seeds / step) * step, "seed")
+    return f"A new round would need about {about} {purpose}, if this estimate is the true value."
 
 
 def seeds_text(row: Comparison) -> str:

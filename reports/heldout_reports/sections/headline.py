@@ -49,7 +49,12 @@ def _hypotheses(entry: JudgedAttempt) -> str:
 
 
 def _replications(replications: Sequence[JudgedAttempt]) -> str:
-    seen = Counter[str](each.verdicts.verdict if each.verdicts else "INCOMPLETE" for each in replications)
-    outcomes = {"FAIL": "failed", "PASS": "passed", "INCOMPLETE": "unfinished"}
+    seen = Counter[str](verdict_of(each) if each.verdicts else "INCOMPLETE" for each in replications)
+    outcomes = {
+        "FAIL": "failed",
+        "FAIL (inconclusive)": "failed (inconclusive)",
+        "PASS": "passed",
+        "INCOMPLETE": "unfinished",
+    }
     parts = [f"{seen[verdict]:,} {word}" for verdict, word in outcomes.items() if seen[verdict]]
     return f"{count(len(replications), 'replication')} on other seeds: {listing(parts)}." if parts else ""

@@ -22,7 +22,7 @@ def visible_limits(report: ReportInput) -> Iterator[str]:
         yield f"{lead}{anchor_sentence(report.anchor)}"
     yield (
         "Whoever owns the folder could have tried several freezes in private copies and kept the best, or "
-        "cut off the record's end. Git's history excludes neither. A cut shows only against a published seal."
+        "deleted the record's last lines. Git rules out neither. Only a published seal would show a deletion."
     )
 
 
@@ -34,7 +34,7 @@ def _of_the_statistics(report: ReportInput) -> Iterator[str]:
         where = "every scenario" if len(few) == len(tested) > 1 else listing(few)
         yield f"There are fewer than {FEW_SEEDS} seeds in {where}. So few seeds say little about the spread."
     yield from point_rule(round)
-    yield "No test sees rare blow-ups that its seeds miss."
+    yield "These seeds may have missed rare blow-ups: runs far worse than the rest."
     for finding in findings_of(report.current):
         if allowance := unseen_allowance(finding):
             yield f"{finding.judged.id}: {allowance}"

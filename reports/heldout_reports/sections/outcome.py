@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from heldout_prereg.wording import count
 from heldout_reports.numbers import exact, level_text, number
 from heldout_reports.sections import metrics
-from heldout_reports.sections.findings import Finding, short_detail
+from heldout_reports.sections.findings import Finding, new_round, short_detail
 from heldout_reports.sections.sentences import demand, with_arms
 from heldout_validation.judging import Comparison, JudgedScenario
 
@@ -34,12 +34,14 @@ def _sentences(finding: Finding) -> Iterator[str]:
     yield f"To pass, {_needed(finding)}."
     if judged.reason == "inconclusive":
         yield "The result is inconclusive."
+    elif judged.reason == "refuted" and finding.by_interval:
+        yield "The claim is refuted."
     if _too_good(finding, telling):
         yield "The change is for the better, but the margin holds both ways."
     if detail := judged.detail or (judged.verdict != "PASS" and telling.detail):
         yield short_detail(detail)
     if judged.seeds_needed:
-        yield f"A new round would need about {count(judged.seeds_needed, 'seed')} per scenario."
+        yield new_round(judged.seeds_needed, "per scenario")
 
 
 def _statement(finding: Finding, amount: str) -> str:
@@ -62,16 +64,24 @@ def _one_estimate(finding: Finding, row: Comparison, figure: float) -> str:
     elif len(finding.round.scenarios) > 1:
         text += f", in {row.scenario}"
     text += _uncertainty(finding, row)
-    failed = sum(other.verdict == "FAIL" for other in finding.tested)
-    return f"{text}, one of {failed:,} scenarios that failed." if failed > 1 else f"{text}."
+    failed = [other.reason for other in finding.tested if other.verdict == "FAIL"]
+    if len(failed) > 1:
+        unsure = failed.count("inconclusive")
+        text += f", one of {len(failed):,} scenarios that failed"
+        text += f" ({unsure:,} inconclusive)" if 0 < unsure < len(failed) else ""
+    return f"{text}."
 
 
 def _every_scenario(finding: Finding, closest: Comparison) -> Iterator[str]:
     estimates = sorted(row.estimate for row in finding.tested if row.estimate is not None)
-    span = finding.scale.span(estimates[0], estimates[-1])
-    yield f"{_statement(finding, span)}, in {count(len(estimates), 'scenario')}."
-    if finding.by_interval and isinstance(closest, JudgedScenario):
-        yield f"The scenario nearest the margin was {closest.scenario}{_uncertainty(finding, closest)}."
+    scale, least, most = finding.scale, estimates[0], estimates[-1]
+    # A bare range would be read as an interval.
+    alike = scale.figure(least) == scale.figure(most)
+    where = f"in each of {len(estimates):,} scenarios" if alike else "depending on the scenario"
+    yield f"{_statement(finding, scale.span(least, most))}, {where}."
+    if finding.by_interval and isinstance(closest, JudgedScenario) and closest.estimate is not None:
+        estimate = f"{scale.words(closest.estimate)}{_uncertainty(finding, closest)}"
+        yield f"Nearest the margin was {closest.scenario}: {estimate}."
 
 
 def _worst_pair(finding: Finding, row: Comparison, figure: float) -> str:
@@ -108,7 +118,8 @@ def _needed(finding: Finding) -> str:
         return f"{needs} in every pair"
     if not finding.by_interval:
         return f"{needs} in every scenario" if several else needs
-    return f"{needs} over the whole interval{', in every scenario' if several else ''}"
+    holm = "" if finding.judged.adjusted_p is None else ", and to hold after Holm's correction"
+    return f"{needs} over the whole interval{', in every scenario' if several else ''}{holm}"
 
 
 def _too_good(finding: Finding, row: Comparison) -> bool:

@@ -87,7 +87,8 @@ def _table(finding: Finding, pairs: Sequence[tuple[str, Pair | None]]) -> Table:
     judged, scale = finding.judged, finding.pair_scale
     columns = [judged.candidate]
     if finding.paired:
-        columns = ["Change", f"{judged.baseline} (baseline)", f"{judged.candidate} (candidate)"]
+        change = metrics.heading("Change", scale.unit)
+        columns = [change, f"{judged.baseline} (baseline)", f"{judged.candidate} (candidate)"]
 
     def cells(pair: Pair | None) -> list[str]:
         if pair is None:

@@ -48,7 +48,6 @@ def methods(report: ReportInput) -> Iterator[str]:
         if attempt.seal
         else "The round has no seal yet."
     )
-    yield f"A reader can repeat it on other seeds with: {provenance.replicate_command(report.file_name)}"
 
 
 def named_figures(report: ReportInput) -> Named:

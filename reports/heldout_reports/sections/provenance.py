@@ -30,6 +30,8 @@ def error_rate(round: Round) -> str:
             f"If the test's assumptions hold, luck passes {claim} in at most {exact(100 * round.alpha)}% "
             f"of tries{looks}."
         )
+        if tested[1:] and round.correction != "holm":
+            parts.append(f"That is per hypothesis, with no correction for testing {len(tested):,} of them.")
     if single := [h.id for h in round.hypotheses if words_of(round, h).decided_by == "worst"]:
         parts.append(
             f"{listing(single)} {'speak' if single[1:] else 'speaks'} only of the seeds that were run."
@@ -94,9 +96,13 @@ def totals(entry: JudgedAttempt) -> str:
     """The size of the plan, and what its looks saved."""
     round = entry.attempt.registration.spec
     seeds, runs = planned_size(round)
+    # A test has only its own scenario's seeds, which the total would overstate.
+    counts = [round.seed_count(name) for name in round.scenarios]
+    span = " to ".join(f"{n:,}" for n in sorted({min(counts), max(counts)}))
+    each = f" ({span} seeds in each)" if counts[1:] and max(counts) > 1 else ""
     plan = (
         f"The plan has {'at most ' if round.seeds.looks else ''}{count(runs, 'run')} on "
-        f"{count(seeds, 'held-out seed')} in {count(len(round.scenarios), 'scenario')}."
+        f"{count(seeds, 'held-out seed')} in {count(len(round.scenarios), 'scenario')}{each}."
     )
     return " ".join([plan, *early_stops(entry)])
 
@@ -107,8 +113,8 @@ def early_stops(entry: JudgedAttempt) -> Iterator[str]:
     rows = [row for finding in findings_of(entry) for row in finding.tested]
     if any(row.n < row.planned and row.verdict != "INCOMPLETE" and row.looks for row in rows):
         yield (
-            "An estimate after an early stop tends to flatter its verdict, "
-            "and so few seeds say little about rare blow-ups."
+            "An estimate after an early stop tends to flatter its verdict. "
+            "Fewer seeds also say less about rare blow-ups."
         )
 
 

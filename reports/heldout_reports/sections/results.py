@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from heldout_prereg.wording import count, listing
+from heldout_prereg.wording import listing
 from heldout_reports.model.inputs import JudgedAttempt
 from heldout_reports.model.parts import Files, Table
 from heldout_reports.model.scale import MISSING
 from heldout_reports.numbers import apart, exact, level_text, number, probability, with_spreads
 from heldout_reports.sections import figures, metrics
-from heldout_reports.sections.findings import Finding, seeds_text, short_detail, verdict_text
+from heldout_reports.sections.findings import Finding, new_round, seeds_text, short_detail, verdict_text
 from heldout_reports.sections.limits import unseen_allowance
 from heldout_reports.sections.sentences import full_stop
 from heldout_validation.judging import ArmSummary, Comparison, JudgedScenario
@@ -74,8 +74,21 @@ def _arm_cells(finding: Finding, scenario: JudgedScenario, *, brief: bool) -> di
         roles = [(scenario.baseline, "baseline"), (scenario.candidate, "candidate")]
     roles += [] if brief else [(arm, "reference") for arm in scenario.references]
     titles = [metrics.heading(f"{arm.arm} ({role})", finding.unit) for arm, role in roles]
-    cells = summary_cells([arm for arm, _ in roles], median=finding.words.arm_summary == "median")
+    arms = [arm for arm, _ in roles]
+    if finding.round.metric(finding.judged.metric).is_binary:
+        cells = _rate_cells(arms, scenario.n)
+    else:
+        cells = summary_cells(arms, median=finding.words.arm_summary == "median")
     return dict(zip(titles, cells, strict=True))
+
+
+def _rate_cells(arms: Sequence[ArmSummary], seeds: int) -> list[str]:
+    """`0.925 (37/40)`. The standard deviation of zeros and ones would only repeat their rate."""
+    rates = value_cells(*(arm.mean for arm in arms))
+    return [
+        rate if arm.mean is None else f"{rate} ({exact(arm.mean * seeds)}/{seeds:,})"
+        for arm, rate in zip(arms, rates, strict=True)
+    ]
 
 
 def summary_cells(arms: Sequence[ArmSummary], *, median: bool = False) -> list[str]:
@@ -151,13 +164,17 @@ def _caption(finding: Finding) -> Iterator[str]:
     hypothesis, words, round = finding.hypothesis, finding.words, finding.round
     metric = metrics.full_name(round, hypothesis.metric, unit=True)
     better = f"; {hypothesis.better} is better" if finding.paired else ""
-    yield f"An arm's column gives {metric} as {words.arm_summary} ± standard deviation over seeds{better}."
+    summary = f"as {words.arm_summary} ± standard deviation over seeds"
+    if round.metric(hypothesis.metric).is_binary:
+        summary = "with its count of seeds"
+    yield f"An arm's column gives {metric} {summary}{better}."
     if words.decided_by == "estimate":
         yield f"The arms' {words.arm_summary}s alone decide. This point rule has no error control."
         yield f"The {words.interval_name} is added for information."
         return
     estimate = "change" if finding.scale.kind == "change" else "estimate"
-    yield f"The {estimate} is {words.estimate_name}, with its {words.interval_name}."
+    verb = "comes from" if estimate == "change" and finding.scale.relative else "is"  # −20% is no ratio
+    yield f"The {estimate} {verb} {words.estimate_name}, with its {words.interval_name}."
     if finding.per_seed:
         yield "Only the worst pair decides."
         return
@@ -168,10 +185,11 @@ def _caption(finding: Finding) -> Iterator[str]:
     # A bare p is read as a test of "no change", which for `within` is the opposite of this one.
     needed = f"a pass needs {exact(round.alpha)} or less"
     if any(row.looks for row in finding.tested):
-        needed = "at a look with a 98% interval, say, a pass needs 0.01 or less"
+        level = finding.tested[0].level
+        needed = f"at the {level_text(level)} level, a pass needs about {number((1 - level) / 2, 2)} or less"
     elif finding.judged.adjusted_p is not None:
         needed = "it is shown before Holm's correction"
-    yield f"A small p is evidence that the criterion is met; {needed}."
+    yield f"A small p (one-sided, against the margin) is evidence that the criterion is met; {needed}."
 
 
 def _remarks(finding: Finding) -> Iterator[str]:
@@ -180,7 +198,7 @@ def _remarks(finding: Finding) -> Iterator[str]:
     for name, row in finding.rows:
         remarks = [short_detail(row.detail)] if row.detail else []
         if row.seeds_needed:
-            remarks.append(f"A new round would need about {count(row.seeds_needed, 'seed')} for 80% power.")
+            remarks.append(new_round(row.seeds_needed, "for 80% power"))
         if row.all_tied:
             remarks.append("Every pair is tied.")
         references = row.references if isinstance(row, JudgedScenario) else ()
@@ -202,7 +220,8 @@ def described_section(entry: JudgedAttempt) -> list[dict[str, object]]:
     rows: dict[str, list[list[str]]] = {}
     for found in entry.verdicts.descriptions if entry.verdicts else ():
         by_arm = {arm.arm: arm for arm in found.arms}
-        cells = summary_cells([by_arm[arm] for arm in round.arms])
+        arms = [by_arm[arm] for arm in round.arms]
+        cells = _rate_cells(arms, found.n) if round.metric(found.metric).is_binary else summary_cells(arms)
         rows.setdefault(found.metric, []).append([found.scenario, *cells, f"{found.n:,}"])
     return [
         {
