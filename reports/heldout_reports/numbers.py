@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 MINUS = "−"
 _LARGEST_PLAIN = 1e12  # from here on, figures have an exponent
+_LARGEST_ROUNDED = 1e308  # from here on, rounding up could overflow
 _MOST_DIGITS = 12  # differences beyond this are the noise of floating point
 
 
@@ -62,6 +63,8 @@ def signed(value: float, bounds: Sequence[float] = (), digits: int = 3) -> str:
     """A signed difference, with `digits` significant digits unless one of `bounds` is too close."""
     if value == 0:
         return "0"
+    if abs(value) >= _LARGEST_ROUNDED:
+        return ("+" if value > 0 else "") + number(value, digits)
     exponent = _exponent(value)
     fewest = digits - 1 - exponent
     if abs(value) < _LARGEST_PLAIN:

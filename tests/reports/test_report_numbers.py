@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -75,3 +77,8 @@ def test_a_rounded_figure_stays_on_its_side_of_the_margin(margin, gap, side, wri
 @given(st.floats(-1e308, 1e308), st.sampled_from([number, percent, signed]))
 def test_every_finite_figure_can_be_written(value, write):
     assert read(write(value)) == pytest.approx(value, rel=0.5, abs=1e-12)
+
+
+def test_the_largest_figure_is_written_although_it_would_round_up_to_infinity():
+    assert percent(sys.float_info.max, (2,)) == "+1.8e+308%"
+    assert signed(-sys.float_info.max) == "−1.8e+308"
