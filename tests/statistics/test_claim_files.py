@@ -80,6 +80,12 @@ def test_check_says_which_claims_no_look_can_stop(load):
         (("baseline: old\n", ""), "`baseline` is missing"),
         (BINARY, r"\{absolute: 0.02\}"),
         ((*BINARY, CRITERION, "{within: {absolute: 2}}"), "between 0 and 1"),
+        ((*BINARY, CRITERION, "{no_worse_than: {absolute: 2}, test: point}"), "between 0 and 1"),
+        ((*BINARY, CRITERION, "{worst_seed: {absolute: 1}}"), "between 0 and 1"),
+        ((*BINARY, CRITERION, "{improves_by: {absolute: 1}}"), "no interval lies beyond"),
+        ((*ONE_ARM, *BINARY, CRITERION, "{at_most: 5, test: point}"), "between 0 and 1"),
+        ((*ONE_ARM, *BINARY, CRITERION, "{at_most: 1, share_of_seeds: 80%}"), "between 0 and 1"),
+        ((*ONE_ARM, *BINARY, CRITERION, "{between: [0.9, 95], test: point}"), "between 0 and 1"),
         ((*BINARY, CRITERION, "{within: {absolute: 0.02}}"), "at least 149 pairs"),
         ((*BINARY, CRITERION, "{within: {absolute: 0.2}, test: wilcoxon}"), "drop `test`"),
         ((*BINARY, *ACROSS, CRITERION, "{within: {absolute: 0.2}}"), "drop `across`"),
@@ -122,3 +128,8 @@ def test_check_says_which_claims_no_look_can_stop(load):
 def test_what_has_no_sound_method_is_refused_with_what_to_write(load, edits, advice):
     with pytest.raises(heldout.InputError, match=rf"round1.yaml:\d+: .*{advice}"):
         load(*edits)
+
+
+@pytest.mark.parametrize("criterion", ["{at_most: 0, test: point}", "{at_least: 1, share_of_seeds: 80%}"])
+def test_a_binary_bound_of_0_or_1_is_fair_where_it_counts_as_met(load, criterion):
+    assert load(*ONE_ARM, *BINARY, CRITERION, criterion).round.metric("time").is_binary

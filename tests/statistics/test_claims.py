@@ -267,3 +267,35 @@ def test_no_figure_of_a_verdict_or_a_pilot_is_nan_or_infinite(pairs, criterion):
 def test_compare_refuses_as_a_study_would(old, criterion, message):
     with pytest.raises(InputError, match=message):
         compare(old, [1, 2], criterion, better="lower")
+
+
+@pytest.mark.parametrize(
+    ("criterion", "warned"),
+    [
+        ({"at_most": 5}, True),
+        ({"at_most": 1}, True),
+        ({"at_least": 0, "test": "point"}, True),
+        ({"at_most": 5, "share_of_seeds": "80%"}, True),
+        ({"no_worse_than": {"absolute": 2}}, True),
+        ({"worst_seed": {"absolute": 1}}, True),
+        ({"at_most": 0.99}, False),
+        ({"no_worse_than": {"absolute": 0.99}}, False),
+    ],
+)
+def test_a_pass_against_a_bound_that_no_rate_could_miss_is_warned_of(criterion, warned):
+    old = None if {"at_most", "at_least"} & set(criterion) else [0] * 20
+    found = compare(old, [1] * 16 + [0] * 4, criterion, better="lower")
+    assert found.verdict == "PASS"
+    assert ["no such results could miss" in warning for warning in found.warnings] == [True] * warned
+
+
+def test_an_outcome_in_percent_keeps_its_verdict_and_is_warned_of():
+    def judged(values):
+        return lower(values, values, no_worse_than={"absolute": 2})
+
+    found = judged([0, 100] * 5)
+    assert found.verdict == "PASS" and len(found.warnings) == 1
+    assert "values 0 and 100" in found.warnings[0] and "`type: binary`" in found.warnings[0]
+    assert judged([0, 50, 100] * 4).warnings == ()
+    steady = compare([10] * 5, [8] * 5, {"improves_by": "2%"}, better="lower", deterministic=True)
+    assert (steady.verdict, steady.warnings) == ("PASS", ())

@@ -44,6 +44,23 @@ def test_a_claim_is_settled_at_the_first_look_that_passes_or_refutes():
     assert later.unseen_percent == pytest.approx(13.9, abs=0.05)
 
 
+@pytest.mark.parametrize(
+    ("late", "told"),
+    [
+        ([300, 301], "all 80 on record would refute it"),
+        ([30, -20], "all 80 on record would be inconclusive"),
+        ([-20, math.nan], "all 80 on record cannot be judged"),
+        ([-16, -24], None),
+    ],
+)
+def test_an_early_pass_is_warned_of_if_all_recorded_pairs_would_not_pass(late, told):
+    arms = changed(*[-16, -24] * 5, *late * 35)
+    going_on = hypothesis({"worst_seed": "9%"}, "H2")
+    first, _ = judge(*looked({"s": arms}, hypothesis(IMPROVES), going_on)).hypotheses
+    assert (first.verdict, first.scenarios[0].n) == ("PASS", 10)
+    assert [told in warning for warning in first.warnings] == [True] * bool(told)
+
+
 @pytest.mark.parametrize("late", [1e6, math.nan, "error", "missing"])
 def test_later_seeds_do_not_reopen_a_claim(late):
     arms = around(-20)

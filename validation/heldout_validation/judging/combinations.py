@@ -8,6 +8,8 @@ from heldout_validation.judging.rule import Rule
 
 Refusals = Iterator[tuple[KeyPath, str]]
 
+_RATE_BOUNDS = "95% is `at_least: 0.95`, and 1% is `at_most: 0.01`"
+
 
 def refusals(rule: Rule) -> Refusals:
     """Each with its key path in the hypothesis. Only the first is reliable."""
@@ -97,11 +99,15 @@ def _binary(rule: Rule) -> Refusals:
         yield path, cause
     if criterion.test != "t" and TESTS[criterion.test].decided_by == "interval":
         yield ("criterion", "test"), "a binary metric has an exact test of its own; drop `test`"
-    if criterion.share_of_seeds is not None or not method_for(rule).has_p:
-        return
-    if criterion.margin and criterion.margin.value >= 1:
-        yield path, "rates lie between 0 and 1; 2 percentage points are {absolute: 0.02}"
-    if not all(limit is None or 0 < limit < 1 for limit in criterion.limits):
+    # Where no interval of a rate decides, a bound counts as met, so that `at_most: 0` is a fair claim.
+    of_a_rate = criterion.share_of_seeds is None and method_for(rule).has_p
+    sizes = [abs(bound) for _, bound in rule.scale.sides] if criterion.margin else criterion.limits
+    if rule.holds_for_any_rate or not all(size is None or 0 <= size <= 1 for size in sizes):
+        example = "2 percentage points are {absolute: 0.02}" if criterion.margin else _RATE_BOUNDS
+        yield path, f"rates lie between 0 and 1, and a claim must exclude some of them; {example}"
+    if of_a_rate and criterion.margin and criterion.margin.value == 1:
+        yield path, "no interval lies beyond a difference of 1; 1 percentage point is {absolute: 0.01}"
+    if of_a_rate and not all(limit is None or 0 < limit < 1 for limit in criterion.limits):
         cause = (
             "a rate's bound must lie above 0 and below 1, as in `at_least: 0.95` or `at_most: 0.01`; "
             "no sample shows that something always or never happens"

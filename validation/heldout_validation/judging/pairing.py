@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,11 @@ class ResultTable:
         """Those arms on that slice of the scenario's seeds, seed by seed."""
         seeds = self._seeds.get(scenario, [])[start:stop]
         return [self._runs[scenario, arm][seed] for seed in seeds for arm in arms]
+
+    def answered(self, scenario: str, arms: Sequence[str]) -> int:
+        """How many of the scenario's first seeds have a final result for each of those arms."""
+        results = (self._results.get(run.run_id) for run in self.runs(scenario, arms))
+        return sum(1 for _ in takewhile(lambda result: result and result.final, results)) // len(arms)
 
     def pair(
         self, rule: Rule, scenario: str, arms: Sequence[str], metric: str, n: int | None = None

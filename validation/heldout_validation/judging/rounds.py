@@ -18,7 +18,7 @@ from heldout_validation.judging.judged import (
     Reason,
     Verdict,
 )
-from heldout_validation.judging.methods import holm_family, scales_of
+from heldout_validation.judging.methods import holm_family, method_for, scales_of
 from heldout_validation.judging.methods.student import Student
 from heldout_validation.judging.pairing import Gap, Pairing, ResultTable
 from heldout_validation.judging.planning import PowerModel
@@ -75,7 +75,8 @@ def _hypothesis(
     comparisons, scenarios, samples = [], [], []
     for claim in claims:
         looks = list(claim.looks(table))
-        comparisons.append(comparison := _comparison(claim, looks, family, bool(round.seeds.looks)))
+        comparison = _comparison(claim, looks, family, bool(round.seeds.looks))
+        comparisons.append(comparison := _with_later_pairs(claim, comparison, table))
         if not isinstance(outcome := looks[-1].outcome, Gap):
             samples.append(outcome[0])
         for name, pairing in zip(claim.scenarios, looks[-1].pairings, strict=True):
@@ -121,6 +122,25 @@ def _comparison(claim: Claim, looks: list[TakenLook], family: int, round_has_loo
     listed = taken if round_has_looks and last.method.has_p else []
     figures = (Look(*(getattr(each, field.name) for field in fields(Look))) for each in listed)
     return replace(comparison, planned=pairs[-1], looks=tuple(figures))
+
+
+def _with_later_pairs(claim: Claim, comparison: Comparison, table: ResultTable) -> Comparison:
+    """Another claim may have kept the runs going. They reopen no early pass, but may speak against it."""
+    if comparison.verdict != "PASS" or comparison.n == comparison.planned:
+        return comparison
+    counts = {name: table.answered(name, claim.arms) for name in claim.scenarios}
+    if (recorded := sum(counts.values())) == comparison.n:
+        return comparison
+    metric = claim.hypothesis.metric
+    sample = claim.sample([table.pair(claim.rule, name, claim.arms, metric, n) for name, n in counts.items()])
+    if isinstance(sample, Gap):
+        outcome = f"cannot be judged. {sample.detail}"
+    elif failure := method_for(claim.rule, sample).assess(sample).failure:
+        outcome = "would refute it." if failure.reason == "refuted" else "would be inconclusive."
+    else:
+        return comparison
+    warning = f"It passed at a look of {comparison.n:,} seeds, but all {recorded:,} on record {outcome}"
+    return replace(comparison, warnings=(warning, *comparison.warnings))
 
 
 def _described(claim: Claim, pairing: Pairing, planned: int) -> Comparison:

@@ -66,6 +66,12 @@ class Rule:
         bound = 0 + towards * margin  # never -0.0
         return Scale((bound, None) if self.higher_is_better else (None, bound), self.relative)
 
+    @property
+    def holds_for_any_rate(self) -> bool:
+        """Whether no outcomes of 0 or 1 could lie past a bound."""
+        low, high = self.scale.bounds
+        return not self.relative and low <= (0 if self.one_arm else -1) and high >= 1
+
     def harm(self, differences: Floats) -> Floats:
         """Larger for a worse pair, and zero for a tie. For one arm: how far each value is past a bound."""
         if not self.one_arm:

@@ -1,6 +1,9 @@
 """The verdict on one sample, with its figures."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from heldout_validation.judging.judged import Comparison
 from heldout_validation.judging.methods.base import Assessment, Method
@@ -29,13 +32,32 @@ def comparison_of(method: Method, sample: Sample, assessment: Assessment) -> Com
         worst=rule.scale.pair_change(sample.worst),
         constant=sample.constant,
         unseen_percent=100 * unseen_chance(sample.n) if method.decided_by == "worst" and not failed else None,
-        warnings=tuple(method.doubts(sample)) if rule.rules.warns and method.has_p and not failed else (),
+        warnings=tuple(_doubts(method, sample)) if rule.rules.warns and not failed else (),
     )
     if rule.one_arm:
         return replace(comparison, standard_error=method.standard_error(sample) if sample.seeds > 1 else None)
     harm = rule.harm(sample.differences)
     wins, ties, losses = (int(pairs.sum()) for pairs in (harm < 0, harm == 0, harm > 0))
     return replace(comparison, wins=wins, ties=ties, losses=losses, all_tied=ties == sample.n)
+
+
+def _doubts(method: Method, sample: Sample) -> Iterator[str]:
+    """What speaks against a pass: first how the outcome is coded, and then the method's own reasons."""
+    if sample.binary and method.rule.holds_for_any_rate:
+        yield (
+            "The metric holds only 0 and 1, and no such results could miss this criterion. If it was meant "
+            "in percent, write a share in the next round, such as 0.05 for 5%, and declare `type: binary`."
+        )
+    if not method.has_p:
+        return
+    values = np.unique(sample.candidate if method.rule.one_arm else [sample.baseline, sample.candidate])
+    if len(values) == 2 and sample.n > 2 and not (method.takes_binary or sample.constant):
+        yield (
+            f"The metric takes only the values {values[0]:g} and {values[1]:g}, and this test passes an "
+            "outcome of yes or no far too often. If it is one, give it as 0 or 1 in the next round, with "
+            "`type: binary` and the margin or bound as a share, such as 0.05 for 5%."
+        )
+    yield from method.doubts(sample)
 
 
 def with_seeds_needed(comparison: Comparison, method: Method, sample: Sample, family: int = 0) -> Comparison:
