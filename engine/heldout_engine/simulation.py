@@ -62,6 +62,16 @@ def _batches(scenarios: Sequence[Scenario]) -> Iterator[slice]:
         first = end
 
 
+def _prepare_heap() -> None:
+    """Make the steps' many short-lived arrays cheap on Linux. These blocks are never written to."""
+    # Freeing a large block teaches glibc's malloc to keep up to twice as much. Otherwise it hands each step's
+    # arrays back to the kernel, and faults them in again.
+    np.empty(30_000_000, np.uint8)
+    # Smaller blocks now come from that heap. NumPy asks for huge pages under large arrays, and the request
+    # outlasts them, so the arrays that take their place need far fewer page faults and address look-ups.
+    [np.empty(28_000_000, np.uint8) for _ in range(2)]
+
+
 class Simulation:
     """One batch of runs. Call `run()`, or `step()` until it is `done`, and then `outcomes()`."""
 
@@ -94,9 +104,7 @@ class Simulation:
 
     def run(self) -> None:
         """Take steps until it is done."""
-        # Freeing a large block teaches glibc's malloc to keep its memory. Otherwise it hands each step's
-        # arrays back to the kernel, and faults them in again.
-        np.empty(30_000_000, np.uint8)
+        _prepare_heap()
         while not self.done:
             self.step()
 
