@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from heldout_engine.base.arrays import gather
 from heldout_engine.base.draws import draw
 from heldout_engine.base.units import Array, Bools, Ints, Keys
 
@@ -57,7 +58,7 @@ class StepBalancer:
         """Count the picks. Returns each one's number within its flow."""
         before = self.counter[picks.flows] - picks.bounds[:-1]
         self.counter[picks.flows] = before + picks.bounds[1:]
-        return np.arange(len(picks.owner)) + before[picks.owner]
+        return np.arange(len(picks.owner)) + gather(before, picks.owner)
 
     def in_turn(self, flow: Ints, counter: Ints) -> Ints:
         """Every value once per cycle: the counter XOR a mask that is drawn anew each cycle."""

@@ -27,7 +27,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heldout_engine.base.arrays import group_starts, offsets, places_in_groups, sort_stably, where
+from heldout_engine.base.arrays import gather, group_starts, offsets, places_in_groups, sort_stably, where
 from heldout_engine.base.draws import below, draw
 from heldout_engine.base.errors import EngineError
 from heldout_engine.base.probes import Probe, QueueLog
@@ -121,18 +121,21 @@ class Queues:
 
         # What stays is lined up anew in the next step, ahead of all arrivals, at that step's cost.
         stay, go = where(staying), where(going)
-        begun = np.minimum(leave[stay] - line.service[stay] + origin, end - 1)
-        self._queued = Packets(begun, packets.rows.take(line.index[stay]))
-        onward = leave[go]
+        begun = gather(leave, stay)
+        begun -= gather(line.service, stay)
+        begun += origin
+        self._queued = Packets(begun, gather(packets.rows, gather(line.index, stay)))
+        np.minimum(begun, end - 1, out=begun)
+        onward = gather(leave, go)
         onward += origin + self.hop.delay
-        return Packets(onward, packets.rows.take(line.index[go])), lost, turning
+        return Packets(onward, gather(packets.rows, gather(line.index, go))), lost, turning
 
     def _set_cost(self, stretch: Floats, start: int) -> None:
         self._cost = (self._normal_cost * stretch).astype(np.int64)
         if self._queued:
             # A port that has just become faster must not move a departure into time that is already settled.
             serving = where(self._queued.time < start - 1)
-            rows = self._queued.rows.take(serving).view(ROW)
+            rows = gather(self._queued.rows, serving).view(ROW)
             service = self._cost.take(rows[self.hop.name]) * rows["size"] >> COST_BITS
             self._queued.time[serving] = np.maximum(self._queued.time[serving], start - service)
 
@@ -158,8 +161,8 @@ class Queues:
         key += packets.time
         key -= origin
         arrive, index = sort_stably(key, time_bits + len(self._cost).bit_length(), due)
-        port, size = arrive >> time_bits, packets["size"].astype(np.int64)[index]
-        service = self._cost[port]
+        port, size = arrive >> time_bits, gather(packets["size"].astype(np.int64), index)
+        service = gather(self._cost, port)
         service *= size
         service >>= COST_BITS
         port *= (1 << PORT_SHIFT) - (1 << time_bits)  # moves the port from its place in the key to PORT_SHIFT
@@ -238,21 +241,21 @@ class Queues:
         rows = where((line.arrive[depth:] < line.leave[:-depth]) & going[:-depth])
         if not rows.size:
             return rows
-        leave, total = line.leave[rows], line.size.cumsum()
-        behind = total[line.arrive.searchsorted(leave) - 1] - total[rows]
+        leave, total = gather(line.leave, rows), line.size.cumsum()
+        behind = gather(total, line.arrive.searchsorted(leave) - 1) - gather(total, rows)
         port = leave >> PORT_SHIFT
-        threshold = self._ecn_low[port]
+        threshold = gather(self._ecn_low, port)
         if self._ecn_range is not None:
             # A threshold drawn anew for each packet gives odds that rise evenly from ecn_low to ecn_high.
-            luck = self._luck(packets, line.index[rows]).view(np.int64) & 0xFFFFFF
-            threshold += luck / 2**24 * self._ecn_range[port]
+            luck = self._luck(packets, gather(line.index, rows)).view(np.int64) & 0xFFFFFF
+            threshold += luck / 2**24 * gather(self._ecn_range, port)
         rows = rows[where(behind > threshold)]
         packets["flags"][line.index[rows]] |= MARKED
         return rows
 
     def _luck(self, packets: Packets, index: Ints) -> Keys:
         """Random bits of these very transmissions at this hop."""
-        rows = packets.rows.take(index).view(ROW)
+        rows = gather(packets.rows, index).view(ROW)
         return draw(self._keys.take(rows["flow"]), rows["sent"])
 
     def _report(self, line: _Line, origin: int, start: int, end: int, marked: Ints, refused: Ints) -> None:

@@ -5,7 +5,7 @@ A packet's whole path is written into it as it is sent. Nothing is rerouted late
 
 import numpy as np
 
-from heldout_engine.base.arrays import where
+from heldout_engine.base.arrays import gather, where
 from heldout_engine.base.draws import Purpose, draw
 from heldout_engine.base.units import Ints, Keys
 from heldout_engine.fabric.links import Hop
@@ -37,14 +37,14 @@ class Router:
 
     def blank(self, flow: Ints, time: Ints, entropy: Ints) -> Packets:
         """Packets without a path, for those that pass no queue."""
-        packets = Packets(time, self._blanks.rows.take(flow))
+        packets = Packets(time, gather(self._blanks.rows, flow))
         packets["entropy"] = entropy
         return packets
 
     def routed(self, flow: Ints, time: Ints, entropy: Ints) -> Packets:
         """Packets with their ports filled in. One flow's packets of equal entropy take the same path."""
         packets = self.blank(flow, time, entropy)
-        bits = draw(self._keys[flow], entropy)
+        bits = draw(gather(self._keys, flow), entropy)
         choices = self._choose(bits)
         if self._working is not None:
             self._avoid_failures(flow, bits, choices)

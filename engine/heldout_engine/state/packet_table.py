@@ -7,7 +7,7 @@ arrivals are 1, 2, 3, and a sender that has had two packets' bytes ACKed knows o
 
 import numpy as np
 
-from heldout_engine.base.arrays import offsets, where
+from heldout_engine.base.arrays import gather, offsets, where
 from heldout_engine.base.units import MTU, Array, Bools, Ints
 from heldout_engine.state.batch import Batch
 from heldout_engine.state.packets import Packets
@@ -36,7 +36,7 @@ class PacketTable:
 
     def place(self, flow: Ints, seq: Ints) -> Ints:
         """A number that is each packet's own, until `make_room` is next called."""
-        return self._first[flow] + seq
+        return gather(self._first, flow) + seq
 
     def note_arrivals(self, place: Ints, nth: Ints) -> None:
         """These packets have reached their receivers, each as the `nth` of its flow."""
@@ -54,9 +54,11 @@ class PacketTable:
         return self._acknowledged(flow, self.place(flow, seq))
 
     def _acknowledged(self, flow: Ints, place: Ints) -> Bools:
-        arrival = self._arrival[place].astype(np.int64)
-        covered: Bools = (arrival - 1) * MTU < self.acked_bytes[flow]
-        return covered & (arrival > 0)
+        ahead = np.subtract(self._arrival.take(place), 1, dtype=np.int64)  # of it, in arriving
+        ahead *= MTU
+        # Without its sign, the negative figure of a packet that has not arrived is more than any ACK covers.
+        covered: Bools = ahead.view(np.uint64) < gather(self.acked_bytes, flow).view(np.uint64)
+        return covered
 
     def note_timeouts(self, flows: Ints) -> None:
         """From now on, packets of these flows may arrive twice."""
@@ -81,8 +83,10 @@ class PacketTable:
         """Which of these copies their senders still wait for."""
         flow = packets.flow
         place = self.place(flow, packets["seq"])
-        current: Bools = self._copy[place] == packets["copy"]
-        return current & ~self._acknowledged(flow, place)
+        waiting = ~self._acknowledged(flow, place)
+        few = where(waiting)
+        waiting[few] = self._copy[place[few]] == packets["copy"][few]
+        return waiting
 
     def note_targets(self, packets: Packets, target: Ints) -> None:
         """These packets tell their receivers how much credit their senders want."""

@@ -6,7 +6,7 @@ from typing import Any, Final
 
 import numpy as np
 
-from heldout_engine.base.arrays import sort_stably, where
+from heldout_engine.base.arrays import gather, sort_stably, where
 from heldout_engine.base.units import Array, Ints
 
 # The switch queues of the longest path, in order.
@@ -93,7 +93,7 @@ class Packets:
         return self["flow"].astype(np.int64)
 
     def take(self, index: Ints) -> "Packets":
-        return Packets(self.time[index], self.rows.take(index))
+        return Packets(gather(self.time, index), gather(self.rows, index))
 
     def split(self, time: int) -> tuple["Packets", "Packets"]:
         """Those due before `time`, and the rest."""

@@ -19,7 +19,7 @@ from typing import Self
 
 import numpy as np
 
-from heldout_engine.base.arrays import offsets
+from heldout_engine.base.arrays import gather, offsets, where
 from heldout_engine.base.units import MTU, Array, Bools, Floats, Ints
 
 # NumPy converts a Python number on every call, which doubles the cost of a call on a small array.
@@ -112,16 +112,21 @@ class Sends:
         counts = (sent + (MTU - 1)) // MTU
         before = offsets(counts)
         span = np.arange(len(counts)).repeat(counts)
-        place = np.arange(len(span)) - before[span]  # within its burst
-        owner = spans.owner[span]
-        time = spans.begin.astype(np.int64)[span] + place * active.packet_time.astype(np.int64)[owner]
-        bytes_before = place * MTU
-        size = np.minimum(sent[span] - bytes_before, MTU)
+        place = np.arange(len(span))
+        place -= gather(before, span)  # within its burst
+        owner = gather(spans.owner, span)
+        time = gather(active.packet_time.astype(np.int64), owner)
+        time *= place
+        time += gather(spans.begin.astype(np.int64), span)
+        size = np.full(len(span), MTU)
+        short = where(counts * MTU != sent)  # the few bursts that end in a flow's last packet
+        size[before[short + 1] - 1] = sent[short] % MTU
 
         total = offsets(sent)
         total_before_flow = total[spans.bounds]
-        in_flight = (active.in_flight.astype(np.int64) - total_before_flow[:-1])[spans.owner]
+        in_flight = gather(active.in_flight.astype(np.int64) - total_before_flow[:-1], spans.owner)
         in_flight += total[:-1] - spans.settled
-        room = (spans.window.astype(np.int64) - in_flight)[span] - bytes_before
+        room = gather(spans.window.astype(np.int64) - in_flight, span)
+        room -= place * MTU
         flow_bytes = total_before_flow[1:] - total_before_flow[:-1]
         return cls(owner, time, size, room <= 2 * size, before[spans.bounds], flow_bytes, before)
