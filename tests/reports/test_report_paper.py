@@ -43,6 +43,15 @@ def test_the_methods_quote_digest_and_seal(study):
     assert study.current.attempt.seal.hash in methods
 
 
+@needs_tex
+def test_a_paper_gets_the_authors_limits_and_each_replications_phrase(tmp_path):
+    round = make_round(limits=["A toy model", "Only 5% loss."])
+    report = make_input(round, noisy(), replications=[replication_of(round, noisy(0.5), by="Dr No")])
+    text = typeset(tmp_path, report, "", r"\input{report}")
+    assert "frozen with the claims. A toy model. Only 5% loss." in text
+    assert "by Dr No, with the phrase “blue heron”, gave FAIL. Names are as typed" in text
+
+
 def test_the_forest_plot_puts_estimate_and_margins_where_they_belong():
     report = make_input(make_round(), listed(old=[100, 200, 300], new=[106, 212, 318]))
     forest = tex_of(report).partition("round3/forest}{")[2]

@@ -45,11 +45,13 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
     round, findings = report.current.attempt.registration.spec, findings_of(report.current)
     key_of = keys([*(hypothesis.id for hypothesis in round.hypotheses), *round.scenarios])
     prefix = f"round{round.round}"
-    sentences = "\n".join(map(escape, paper.methods(report)))
     # TeX would curl the quotes, which a shell then takes for letters.
     command = escape(provenance.replicate_command(report.file_name)).replace("'", r"\textquotesingle{}")
     repeat = rf"A reader can repeat the round on other seeds with: \texttt{{{command}}}"
-    printed = {"methods": rf"{{\emergencystretch=2em {sentences} {repeat}\par}}"}
+    printed = {
+        "methods": _paragraph(*map(escape, paper.methods(report)), repeat),
+        "limits": _paragraph(*map(escape, paper.limits(report))),
+    }
     for finding in findings:
         key = f"{key_of[finding.judged.id]}/table"
         printed[key] = _floats("table", _tables(finding), _table_caption(finding), f"{prefix}/{key}")
@@ -63,7 +65,7 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
         f"% Round {round.round}: {headline(report.current)}. Written by heldout; do not edit.",
         f"% Digest: {report.current.attempt.registration.digest}",
         r"% It needs \usepackage{booktabs}. With graphicx wide tables shrink; xcolor shades the plot.",
-        r"% \input in the document, it prints the methods, the tables and the forest plot.",
+        r"% \input in the document, it prints the methods, the limits, the tables and the forest plot.",
         rf"% \input in the preamble, it prints nothing: use \heldout{{{prefix}/methods}}, or a key below.",
         _MACROS,
         *(rf"\heldoutset{{{prefix}/{key}}}{{{text}}}%" for key, text in (named | printed).items()),
@@ -80,6 +82,10 @@ _FOREST = (
     "Estimates (squares) and intervals (lines) on held-out seeds. Dashes mark each claim's margin, and a "
     "solid line no change. Any interval that leaves the scale ends in an arrow."
 )
+
+
+def _paragraph(*sentences: str) -> str:
+    return r"{\emergencystretch=2em " + "\n".join(sentences) + r"\par}"
 
 
 def _floats(kind: str, bodies: Sequence[str], text: str, label: str) -> str:

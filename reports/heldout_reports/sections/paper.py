@@ -11,7 +11,7 @@ from heldout_reports.sections.findings import Finding, findings_of
 from heldout_reports.sections.headline import headline, tally, verdict_of
 from heldout_reports.sections.outcome import outcome
 from heldout_reports.sections.results import p_cell, summary_cells
-from heldout_reports.sections.sentences import criterion_sentence
+from heldout_reports.sections.sentences import criterion_sentence, full_stop
 from heldout_validation.judging import Comparison, JudgedScenario
 
 Named = Iterator[tuple[tuple[str, ...], str]]
@@ -42,12 +42,20 @@ def methods(report: ReportInput) -> Iterator[str]:
         yield f"The verdict is {headline(report.current)}. {tally(report.current, report.replications)}"
     for entry in report.replications:
         if draw := entry.attempt.draw:
-            yield f"The replication by {draw.by} gave {verdict_of(entry)}."
+            yield f"The replication by {draw.by}, with the phrase “{draw.phrase}”, gave {verdict_of(entry)}."
+    if report.replications:
+        yield "Names are as typed, and a phrase that the author chose proves nothing."
     yield (
         f"The record's seal is {attempt.seal.hash} (SHA-256)."
         if attempt.seal
         else "The round has no seal yet."
     )
+
+
+def limits(report: ReportInput) -> Iterator[str]:
+    """The sentences of a paragraph with the author's own limits."""
+    yield "These limits were frozen with the claims."
+    yield from map(full_stop, report.current.attempt.registration.spec.limits)
 
 
 def named_figures(report: ReportInput) -> Named:
