@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from heldout._api.report import refresh_reports
-from heldout._api.rounds import StrPath, git_warnings
+from heldout._api.rounds import JudgingStudy, StrPath, git_warnings
 from heldout_prereg import public
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.seeds import normal_phrase
@@ -56,8 +56,8 @@ def draw(
         'challenge'
     """
     source = read_source(file)
-    Study(source.folder).frozen_round(source)  # so that this refusal leaves not even a lock file
-    with Study.locked(source.folder) as study:
+    JudgingStudy(source.folder).frozen_round(source)  # so that this refusal leaves not even a lock file
+    with JudgingStudy.locked(source.folder) as study:
         frozen = study.frozen_round(source)
         registration = frozen.registration
         if registration.seed_source == "local":

@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from heldout._api.recording import RoundResult, recording
-from heldout._api.rounds import StrPath, wanted
+from heldout._api.rounds import JudgingStudy, StrPath, wanted
 from heldout_prereg.errors import InputError
 from heldout_prereg.record.history import Attempt
 from heldout_prereg.spec.source import Source, read_source
-from heldout_prereg.study import Study
 from heldout_prereg.wording import count
 from heldout_validation.exchange import DecimalMark, Imported, format_plan, read_results
 from heldout_validation.runners.traits import traits_of
@@ -99,7 +98,7 @@ def import_results(
 
 
 def _target(source: Source, phrase: str | None) -> Attempt:
-    frozen = Study(source.folder).frozen_round(source)
+    frozen = JudgingStudy(source.folder).frozen_round(source)
     frozen.pins.check()
     return frozen.target(phrase)
 

@@ -10,7 +10,7 @@ from heldout._api.check import load
 from heldout._api.pilot import latest_pilot
 from heldout._api.report_files import replace_file
 from heldout._api.rerun import difference
-from heldout._api.rounds import OnProgress, StrPath, runner_for, take_pins
+from heldout._api.rounds import JudgingStudy, OnProgress, StrPath, runner_for, take_pins
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import MemoryLog, Result, Run
 from heldout_prereg.plan.seeds import design_plan
@@ -90,7 +90,7 @@ def explain(
         >>> print(heldout.explain("round1.yaml", scenario="incast", arm="gated").summary)
     """
     source = load(file)
-    subject, study = _subject(source, scenario, arm, hypothesis), Study(source.folder)
+    subject, study = _subject(source, scenario, arm, hypothesis), JudgingStudy(source.folder)
     if not traits_of(source.round).witnessed:
         raise source.error(("runner",), "these runs are made elsewhere, so heldout cannot repeat them")
     pair = _held_out(source, study, subject, seed) or _design(source, study, subject, seed, jobs, on_progress)

@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from heldout._api.report_files import checked_output, replace_file
-from heldout._api.rounds import StrPath, judge_attempt
+from heldout._api.rounds import JudgingStudy, StrPath, judge_attempt
 from heldout_prereg.errors import InputError
 from heldout_prereg.spec.source import read_source
-from heldout_prereg.study import Study
 from heldout_reports import TABLES, Rows, TableName, csv_text
 
 
@@ -36,7 +35,7 @@ def export(
     if table not in TABLES:
         raise InputError(f"unknown table {table!r}; choose from {', '.join(TABLES)}")
     source = read_source(file)
-    frozen = Study(source.folder).frozen_round(source)
+    frozen = JudgingStudy(source.folder).frozen_round(source)
     attempt = frozen.attempt() if phrase is None else frozen.target(phrase)
     if not attempt.results:
         raise InputError(f"{source.path}: no run has a result yet, so there is nothing to export")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from heldout._api.check import load
 from heldout._api.pilot import latest_pilot
 from heldout._api.report import refresh_reports
-from heldout._api.rounds import StrPath, environment, git_warnings, judge_attempt, take_pins
+from heldout._api.rounds import JudgingStudy, StrPath, environment, git_warnings, judge_attempt, take_pins
 from heldout_prereg.errors import InputError
 from heldout_prereg.record.anchor import lost_freeze_warnings
 from heldout_prereg.record.diff import changes_since, version_changes
@@ -13,7 +13,7 @@ from heldout_prereg.record.formats import SeedSource
 from heldout_prereg.record.history import Registration
 from heldout_prereg.record.surroundings import take_surroundings
 from heldout_prereg.spec.source import Source
-from heldout_prereg.study import FrozenRound, Study
+from heldout_prereg.study import FrozenRound
 from heldout_validation.judging import RULES_VERSION, assess_pilot
 from heldout_validation.runners import make_runner
 
@@ -60,10 +60,10 @@ def freeze(file: StrPath, *, amend: str | None = None) -> Frozen:
         1
     """
     source = load(file)
-    unlocked = Study(source.folder)  # so that a refusal leaves not even a lock file
+    unlocked = JudgingStudy(source.folder)  # so that a refusal leaves not even a lock file
     is_frozen = unlocked.registration_for(source) is not None
     if amend is None and is_frozen:
-        with Study.locked(source.folder) as study:
+        with JudgingStudy.locked(source.folder) as study:
             frozen = study.frozen_round(source)
             frozen.pins.check()
             frozen.attempt()
@@ -81,7 +81,7 @@ def freeze(file: StrPath, *, amend: str | None = None) -> Frozen:
 def _register(source: Source, amend: str | None) -> Frozen:
     spec, runner = source.round, make_runner(source)
     pins = take_pins(source, runner)
-    with Study.locked(source.folder) as study:
+    with JudgingStudy.locked(source.folder) as study:
         if before := study.registration_for(source):
             if not amend:
                 raise InputError(f"{source.path}: another command has just frozen round {spec.round}")

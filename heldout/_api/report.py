@@ -5,13 +5,13 @@ from pathlib import Path
 
 from heldout._api import report_files
 from heldout._api.report_files import ReportFile
-from heldout._api.rounds import StrPath, judge_attempt, judge_replications
+from heldout._api.rounds import JudgingStudy, StrPath, judge_attempt, judge_replications
 from heldout_prereg.errors import InputError
 from heldout_prereg.files import read_text
 from heldout_prereg.record.anchor import find_anchor
 from heldout_prereg.record.history import Attempt
 from heldout_prereg.spec.source import Source, read_source
-from heldout_prereg.study import FrozenRound, Study
+from heldout_prereg.study import FrozenRound
 from heldout_reports import RENDERERS, Format, JudgedAttempt, ReportInput, render, report_name
 from heldout_reports.audit import Written, disagreement
 
@@ -41,7 +41,7 @@ def report(
     if format not in RENDERERS:
         raise InputError(f"unknown format {format!r}; choose from {', '.join(RENDERERS)}")
     source = read_source(file)
-    frozen = Study(source.folder).frozen_round(source)
+    frozen = JudgingStudy(source.folder).frozen_round(source)
     path = source.path.with_name(report_name(source.round.round, format)) if output is None else Path(output)
     if output is not None:
         path = report_files.checked_output(frozen, path)

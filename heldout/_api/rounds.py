@@ -30,6 +30,14 @@ OnProgress = Callable[[Progress], None] | None
 _FIGURE_TOLERANCE = 1e-6
 
 
+class JudgingStudy(Study):
+    """A study that can tell a failure before its seal, as it must to choose among merged branches' tries."""
+
+    def has_failed(self, attempt: Attempt) -> bool:
+        verdicts = judge_attempt(attempt).verdicts
+        return verdicts is not None and verdicts.verdict == "FAIL"
+
+
 def environment(study: Path) -> dict[str, str]:
     """Recorded for readers, never hashed."""
     found = {name: version(name) for name in ("heldout", "numpy", "scipy")}

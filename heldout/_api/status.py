@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from heldout._api.rounds import StrPath, judge_attempt, judge_replications, wanted
+from heldout._api.rounds import JudgingStudy, StrPath, judge_attempt, judge_replications, wanted
 from heldout_prereg.errors import InputError
 from heldout_prereg.record.diff import changed_fields
 from heldout_prereg.record.history import Attempt, Registration
@@ -68,7 +68,7 @@ def status(folder: StrPath = ".") -> StudyStatus:
 def study_in(folder: StrPath) -> Study:
     if not Path(folder).is_dir():
         raise InputError(f"{folder}: not a folder; name the study's folder, which holds its hypothesis files")
-    return Study(Path(folder))
+    return JudgingStudy(Path(folder))
 
 
 def _file_of(study: Study, registration: Registration, sources: list[Source]) -> Source | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from heldout._api.report import stale_reports
 from heldout._api.rerun import obstacle_to_rerun, repeat
-from heldout._api.rounds import OnProgress, StrPath, judge_attempt
+from heldout._api.rounds import JudgingStudy, OnProgress, StrPath, judge_attempt
 from heldout._api.status import study_in
 from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.record.anchor import find_anchor, lost_freeze_warnings, lost_freezes
@@ -90,7 +90,7 @@ def verify(
     """
     _check_count(rerun)
     source = read_source(file)
-    study = Study(source.folder)
+    study = JudgingStudy(source.folder)
     frozen = study.frozen_round(source)
     judged = _judge_everything(study)
     if reports:

@@ -15,6 +15,7 @@ from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.plan.seeds import normal_phrase
 from heldout_prereg.record.anchor import LostFreeze, lost_freezes
 from heldout_prereg.record.attempts import AttemptState, read_states, with_seeds
+from heldout_prereg.record.chain import Chain, Course, Rank
 from heldout_prereg.record.diff import changed_fields, changes_since, summary
 from heldout_prereg.record.history import Attempt, Change, Pilot, Registration
 from heldout_prereg.record.pins import PinSet
@@ -31,6 +32,7 @@ class Study:
     def __init__(self, folder: Path, record: Record | None = None) -> None:
         self.folder = folder
         self.record = record or Record(folder)
+        self._failed: dict[str, bool] = {}  # by the last line of an unsealed course
 
     @classmethod
     @contextmanager
@@ -56,18 +58,41 @@ class Study:
     def state(self, registration: Registration, id: str | None = None) -> AttemptState:
         """What results are added to: the attempt, or that replication of it."""
         freeze = self.record.freezes[registration.id]
-        return read_states(self.record, freeze, self.record.chains[id or registration.id])[0]
+        return self.states(freeze, self.record.chains[id or registration.id])[0]
+
+    def states(self, freeze: Freeze, chain: Chain) -> list[AttemptState]:
+        """One for each copy of the study that went on with the chain. The first one counts."""
+        states = read_states(self.record, freeze, chain)
+        if len(states) > 1:
+            states.sort(key=self._rank)
+            chain.courses = [state.course for state in states]  # since lines are added to the first
+        return states
+
+    def course(self, freeze: Freeze) -> Course:
+        """The one that counts. Results are read only if there is a choice."""
+        chain = freeze.chain
+        return self.states(freeze, chain)[0].course if chain.courses[1:] else chain.course
+
+    def has_failed(self, attempt: Attempt) -> bool:
+        """Whether an unsealed attempt's verdict is FAIL for good. Only a layer that judges can tell."""
+        return False
+
+    def _rank(self, state: AttemptState) -> Rank:
+        course, last = state.course, state.course.entries[-1].hash
+        if last not in self._failed:
+            self._failed[last] = bool(course.starts) and not course.seal and self.has_failed(state.view())
+        return course.rank(self._failed[last])
 
     def everything_run(self) -> Iterator[Attempt]:
         """Every attempt and replication, once for each copy of the study that went on with it."""
         for freeze in self.record.freezes.values():
             for chain in (freeze.chain, *freeze.replications):
-                yield from (state.view() for state in read_states(self.record, freeze, chain))
+                yield from (state.view() for state in self.states(freeze, chain))
 
     def replications(self, registration: Registration) -> list[Attempt]:
         """Oldest first. One that two merged branches both went on with appears for each."""
-        record, freeze = self.record, self.record.freezes[registration.id]
-        return [state.view() for chain in freeze.replications for state in read_states(record, freeze, chain)]
+        freeze = self.record.freezes[registration.id]
+        return [state.view() for chain in freeze.replications for state in self.states(freeze, chain)]
 
     def pilots(self, number: int | None = None) -> list[Pilot]:
         """The pilots of one round, or of all, oldest first."""
@@ -93,13 +118,14 @@ class Study:
         Of a round's, the one that counts where nothing else tells them apart comes first.
         """
         amended = {registration.amends for registration in self.registrations}
-        freezes = [
-            freeze
-            for id, freeze in self.record.freezes.items()
-            if id not in amended and number in (None, freeze.line.round)
-        ]
-        freezes.sort(key=lambda freeze: (freeze.line.round, freeze.chain.course.rank()))
-        return [freeze.registration for freeze in freezes]
+        rounds: dict[int, list[Registration]] = {}
+        for each in self.registrations:
+            if each.id not in amended and number in (None, each.number):
+                rounds.setdefault(each.number, []).append(each)
+        for rivals in rounds.values():
+            if len(rivals) > 1:
+                rivals.sort(key=lambda each: self._rank(self.state(each)))
+        return [each for _, rivals in sorted(rounds.items()) for each in rivals]
 
     def registration_for(self, source: Source) -> Registration | None:
         """The freeze that the file is held against, whether or not the two still agree."""
@@ -167,9 +193,10 @@ class Study:
         design, amended = set(source.round.seeds.design), {each.amends for each in self.registrations}
         for id, freeze in self.record.freezes.items():
             for chain in freeze.replications if id in amended else (freeze.chain, *freeze.replications):
-                if chain.course.seal or not (design and (chain.course.draw or freeze.registration.seeds)):
+                course = self.course(freeze) if chain is freeze.chain else chain.course
+                if course.seal or not (design and (course.draw or freeze.registration.seeds)):
                     continue
-                for seeds in with_seeds(freeze.registration, chain, chain.course).seeds.values():
+                for seeds in with_seeds(freeze.registration, chain, course).seeds.values():
                     if shared := design.intersection(seeds):
                         what = "round" if chain is freeze.chain else "replication of round"
                         cause = (
@@ -223,7 +250,7 @@ class FrozenRound:
         """This same attempt, as merged branches ran it or drew other seeds for it."""
         if len(self._freeze.chain.courses) == 1:
             return []
-        own, *others = read_states(self.study.record, self._freeze, self._freeze.chain)
+        own, *others = self.study.states(self._freeze, self._freeze.chain)
         return [each.view() for each in others if each.log.starts or each.log.plan != own.log.plan]
 
     def replication_id(self, phrase: str) -> str | None:
@@ -256,7 +283,7 @@ class FrozenRound:
 
         A round's number is the author's choice, so a round counts too unless it began after this one's seal.
         """
-        number, seal = self.registration.number, self._freeze.chain.course.seal
+        number, seal = self.registration.number, self.study.course(self._freeze).seal
         owned = {
             freeze.line.round
             for freeze in self.study.record.freezes.values()

@@ -51,7 +51,7 @@ class AttemptState:
 
 
 def read_states(record: Record, freeze: Freeze, chain: Chain) -> list[AttemptState]:
-    """Each course of the freeze's own chain, or of one of its replications. The first one counts."""
+    """Each course of the freeze's own chain, or of one of its replications, in the chain's order."""
     for pin in freeze.registration.pins:
         if pin.copied:
             check_file(copy_path(freeze.chain.folder, pin.path, pin.sha256), pin.sha256)

@@ -10,6 +10,8 @@ from heldout_prereg.record.journal import Appender, Journal
 from heldout_prereg.record.layout import LEDGER
 from heldout_prereg.record.ledger import DrawLine, Entry, LogCheckpoint, out_of_order, read_entry
 
+Rank = tuple[int, int, str, str]
+
 _RUNNING = ("start", "progress")
 # The events that may stand directly before each. A start after a start or a progress shows a kill.
 _MAY_FOLLOW = {
@@ -64,14 +66,17 @@ class Course:
         if unstopped:
             yield unstopped
 
-    def rank(self) -> tuple[int, int, str, str]:
-        """Of two tries at the same claims the lower counts, so that a second try can never undo a failure."""
+    def rank(self, has_failed: bool = False) -> Rank:
+        """Of two tries at the same claims the lower counts, so that a second try can never undo a failure.
+
+        A ledger does not show a failure before the seal, so the caller says whether there is one.
+        """
         last = self.entries[-1]
         if self.seal:
-            return int((self.seal.verdicts or {}).get("verdict") == "PASS"), 0, last.time, last.hash
+            return 2 if (self.seal.verdicts or {}).get("verdict") == "PASS" else 0, 0, last.time, last.hash
         if isinstance(last, LogCheckpoint):
-            return 2, -last.lines, last.time, last.hash
-        return 3, -len(self.entries), last.time, last.hash
+            return 1 if has_failed else 3, -last.lines, last.time, last.hash
+        return 4, -len(self.entries), last.time, last.hash
 
 
 class Chain:
