@@ -1,6 +1,7 @@
 """Everything that defines a run except its seed, checked before anything is allocated."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 
 from heldout_engine.balancers import BalancerChoice, bytes_per_flow, choose_balancer
 from heldout_engine.base.errors import EngineError, unknown
+from heldout_engine.base.misnamed import misnamed_methods
 from heldout_engine.base.units import MAX_PACKETS, MAX_PORTS, MICROSECOND, MTU, NEVER, Array, Ints, byte_time
 from heldout_engine.base.user_code import UserCode, load
 from heldout_engine.controllers import ControllerChoice, choose_controller
@@ -20,7 +22,7 @@ from heldout_engine.htsim_files.topology_file import read_topology
 from heldout_engine.model.failures import check_failures
 from heldout_engine.model.generated import Generated, parse_generated
 from heldout_engine.model.idle_time import idle_times
-from heldout_engine.model.link_faults import check_link_faults
+from heldout_engine.model.link_faults import check_link_faults, late_faults
 from heldout_engine.model.matrix import Matrix
 from heldout_engine.model.metrics import Outcome, flow_table, own_metrics, summarise
 from heldout_engine.model.network import Network
@@ -144,7 +146,24 @@ class Scenario:
             found.append("with control: receiver no controller acts; use control: both")
         if settings.control == "receiver" and settings.initial_window:
             found.append("with control: receiver there is no window, so initial_window has no effect")
-        return found
+        for part in (self.controller, self.balancer):
+            found += misnamed_methods(part.kind)
+        key, end_us = self._stated_end
+        late = late_faults(settings.link_faults, end_us, math.inf)
+        return found + [f"{fault}, but {key} is {end_us:,.10g}, so it may meet no traffic" for fault in late]
+
+    def missed_faults(self, makespans: Iterable[float | None]) -> list[str]:
+        """Warnings of the faults that began after runs with these makespans, beyond those in `warnings`."""
+        last_us = max((math.inf if time is None else time for time in makespans), default=math.inf)
+        late = late_faults(self.settings.link_faults, last_us, self._stated_end[1])
+        return [f"{fault}, but the last flow ended at {last_us:,.1f} µs; it had no effect" for fault in late]
+
+    @property
+    def _stated_end(self) -> tuple[str, float]:
+        """The parameter after whose time no flow starts, and that time."""
+        if isinstance(self.traffic, Poisson):
+            return "duration_us", self.traffic.duration_us
+        return "time_limit_us", self.settings.time_limit_us
 
     def matrix(self, seed: int) -> Matrix:
         """The flows of one run. They depend on the seed and the traffic alone, so all arms share them."""

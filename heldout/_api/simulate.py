@@ -90,13 +90,16 @@ def simulate(
             warnings.warn(warning, stacklevel=2)
         if trace_queues or flows:
             traced = simulate_traced(scenario, seeds, trace_queues, flows, interval_us)
-            return [_run(each.outcome, each.queues, each.flows) for each in traced]
-        workers = min(jobs or usable_cores(), len(seeds))
-        if workers <= 1:
-            return [_run(outcome) for outcome in heldout_engine.simulate(scenario, seeds)]
-        return [_run(outcome) for outcome in _on_cores(parameters, Path(folder), seeds, workers)]
+            runs = [_run(each.outcome, each.queues, each.flows) for each in traced]
+        elif (workers := min(jobs or usable_cores(), len(seeds))) <= 1:
+            runs = [_run(outcome) for outcome in heldout_engine.simulate(scenario, seeds)]
+        else:
+            runs = [_run(outcome) for outcome in _on_cores(parameters, Path(folder), seeds, workers)]
     except EngineError as error:
         raise InputError(str(error)) from error
+    for warning in scenario.missed_faults(run.metrics["makespan"] for run in runs):
+        warnings.warn(warning, stacklevel=2)
+    return runs
 
 
 def _plain(value: Any) -> Any:

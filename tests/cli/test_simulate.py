@@ -77,6 +77,21 @@ def test_sim_warns_once_and_overwrites_no_input(capsys):
     assert Path("m.csv").read_text() == matrix
 
 
+def test_sim_warns_of_a_fault_that_began_after_the_run(capsys):
+    # The incast's 800 KB take over 64 µs on one link of 100 Gb/s.
+    faults = [{"tier": "tor", "switch": 7, "uplink": 0, "rate": 0, "from_us": 60}]
+    faults.append(faults[0] | {"uplink": 1, "from_us": 5000})
+    assert exit_code([*SIM, "--balancer", "reps", "--set", f"link_faults={json.dumps(faults)}"]) == 0
+    out, err = capsys.readouterr()
+    assert "link fault 2 begins at 5,000 µs, but the last flow ended" in err and "fault 1" not in err
+    assert "did not finish" not in out
+
+
+def test_a_plot_is_not_written_under_another_formats_name(capsys):
+    assert exit_code([*SIM, "--plot", "a.png"]) == 2
+    assert "name the file a.svg" in capsys.readouterr().err and not Path("a.png").exists()
+
+
 @pytest.mark.parametrize("value", ["[{tier: tor", "[2020-13-45]"])
 def test_a_setting_that_is_not_yaml(capsys, value):
     assert exit_code([*SIM, "--set", f"link_faults={value}"]) == 2

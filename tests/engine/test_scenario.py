@@ -11,6 +11,7 @@ from heldout_engine import EngineError, Scenario, simulate, trace
 from support.scenarios import UNEVEN_TREE, flow_times, from_lines, from_pattern
 
 TRAFFIC = {"pattern": "permutation", "hosts": 16, "size": 1000}
+POISSON = TRAFFIC | {"pattern": "poisson", "load": 0.1, "duration_us": 300}
 DEAD = {"tier": "tor", "switch": 0, "uplink": 0, "rate": 0}
 
 
@@ -29,6 +30,11 @@ DEAD = {"tier": "tor", "switch": 0, "uplink": 0, "rate": 0}
         ({"paths": 48}, "paths", "power of two"),
         ({"trimming": "no"}, "trimming", "true or false"),
         ({"balancer": "rep"}, "balancer", "did you mean 'reps'"),
+        ({"balancer": "ecmp"}, "balancer", "for your own, write FILE.py:Class"),
+        ({"balancer": "p2c.py"}, "balancer", "as in p2c.py:MyBalancer"),
+        ({"link_faults": [DEAD | {"duration_us": 9}]}, "link_faults.0.duration_us", "time at which it ends"),
+        ({"traffic": POISSON | {"load": "30%"}}, "traffic.load", "as a share, 0.3$"),
+        ({"traffic": POISSON | {"size": "web.cdf"}}, "traffic.size", "write `sizes:`"),
         ({"degraded_links": 17}, "degraded_links", "at most 16"),
         ({"controller": "cubic"}, "controller", "choose from: nscc, mnscc"),
         ({"controller": {"name": "mnscc", "histroy": 8}}, "controller.histroy", "did you mean 'history'"),
@@ -181,3 +187,37 @@ def test_a_trace_follows_the_slowest_flow():
     assert flow.new_bytes.sum() == 100 * 4150
     assert flow.time_us[-1] == pytest.approx(flow.fct_us)
     assert np.array_equal(flow.window_before[1:], flow.window[:-1])
+
+
+@pytest.mark.parametrize(
+    ("part", "base", "body", "misnamed"),
+    [
+        ("balancer", "Balancer", "def on_ack(self, f, acks): pass", "on_ack"),
+        ("balancer", "Balancer", "def learn(self, flows, acks): pass", "learn"),
+        ("balancer", "Balancer", "def states(self): return {}", "states"),
+        ("controller", "Nscc", "def on_timeouts(self, f, t): super().on_timeouts(f, t)", "on_timeouts"),
+        ("controller", "Nscc", "def _decrease(self, f, acks, where): pass", "_decrease"),
+        ("controller", "Nscc", "def decrease(self, flows, acks, where): pass", None),
+        ("controller", "Nscc", "def describe(self): pass", None),
+        ("controller", "Nscc", "def on_ack(s, f, a): pass\n    def update(s, f, a): s.on_ack(f, a)", None),
+        ("balancer", "Balancer", "def on_ack(self, flows, acks): pass\n    update = on_ack", None),
+    ],
+)
+def test_a_method_that_nothing_calls_gets_a_warning_if_it_looks_like_a_hook(
+    tmp_path, part, base, body, misnamed
+):
+    pick = "def pick(self, flows, packets): return 0" if part == "balancer" else ""
+    code = f"from heldout_engine import {base}\nclass Mine({base}):\n    {body}\n    {pick}\n"
+    (tmp_path / "mine.py").write_text(code)
+    warnings = Scenario.from_parameters({"traffic": TRAFFIC, part: "mine.py:Mine"}, tmp_path).warnings
+    assert [text.split(";")[0] for text in warnings] == [f"Mine.{misnamed} is never called"] * bool(misnamed)
+    assert all("state" in text and "update, on_timeout" in text for text in warnings)
+
+
+def test_a_fault_after_the_last_arrival_gets_one_warning_before_any_run():
+    faults = [DEAD | {"from_us": 299, "until_us": 400}, DEAD | {"from_us": 5000}]
+    scenario = Scenario.from_parameters({"traffic": POISSON, "link_faults": faults})
+    assert scenario.warnings == [
+        "link fault 2 begins at 5,000 µs, but duration_us is 300, so it may meet no traffic"
+    ]
+    assert scenario.missed_faults([290, 340]) == scenario.missed_faults([290, None]) == []

@@ -25,6 +25,7 @@ def traced(*entries, fct_us=40.0, max_window=1e6):
         flow=0,
         source=3,
         destination=7,
+        size=519_000,
         start_us=100.0,
         fct_us=fct_us,
         target_delay_us=1.0,
@@ -72,7 +73,7 @@ def test_figures_of_a_trace():
 def test_sentences():
     text = " ".join(flow_sentences(flow_figures(EXAMPLE)))
     for part in (
-        "from host 3 to host 7, took 40",
+        "of 519 KB from host 3 to host 7, took 40",
         "30% of its packets were marked",
         "below the target of 1 µs for 38% of the time",
         "4 cuts in 4 round trips of 10 µs, 1 per round trip: 1 on an ACK with a delay below target, "

@@ -72,3 +72,17 @@ def test_a_users_own_metric_needs_its_direction(tmp_path):
     folder = Study.create(tmp_path, HYPOTHESIS.replace("    better: lower\n", ""))
     with pytest.raises(heldout.InputError, match=r"round1.yaml:18: .* say `better: lower` or `better"):
         heldout.load(folder.file)
+
+
+def test_a_slip_in_the_name_of_a_declared_metric_gets_that_name(tmp_path):
+    file = tmp_path / "round1.yaml"
+    file.write_text(
+        "round: 1\ntitle: T\nlimits: [None.]\narms: {a: {}, b: {}}\nbaseline: a\nscenarios: {s: {}}\n"
+        "seeds: {heldout: 9}\nmetrics: {small_p99: {better: lower}}\n"
+        "hypotheses: [{id: H, claim: C, candidate: b, metric: p99_small, criterion: {within: 2%}}]\n"
+    )
+    with pytest.raises(heldout.InputError, match=r"did you mean 'small_p99'.* flow_metrics"):
+        heldout.load(file)
+    file.write_text(file.read_text().replace("heldout: 9", "heldout: 9, looks: 3"))
+    with pytest.raises(heldout.InputError, match="looks: must be a list of seed counts"):
+        heldout.load(file)

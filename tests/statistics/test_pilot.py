@@ -37,9 +37,7 @@ def test_freeze_is_warned_of_too_few_seeds():
 
     assert warnings(13) == []
     (warning,) = warnings(12)
-    assert (
-        warning.startswith("H1: ") and "13 if the pilot is exactly right" in warning and "too few" in warning
-    )
+    assert warning.startswith("H1: ") and "power: about 13 (" in warning and "too few" in warning
 
 
 def test_all_scenarios_must_pass_together():

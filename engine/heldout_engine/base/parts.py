@@ -58,8 +58,12 @@ def choose(
     name = parameters.pop("name", None)
     if not isinstance(name, str):
         raise EngineError(f"{key} must be a name, FILE.py:Class, or {{name: ..., PARAMETER: ...}}", (key,))
+    if ":" not in name and name not in built_in:
+        if name.endswith(".py"):
+            raise EngineError(f"{key} must name the class too, as in {name}:My{base.__name__}", (key,))
+        raise EngineError(f"{unknown(key, name, built_in)} (for your own, write FILE.py:Class)", (key,))
     code = load(folder, name, (key,), f"subclass of heldout.{base.__name__}") if ":" in name else None
-    kind = _subclass(code, base, required) if code else built_in[values.choice(name, built_in, key)]
+    kind = _subclass(code, base, required) if code else built_in[name]
 
     public = {attribute: getattr(kind, attribute) for attribute in dir(kind) if not attribute.startswith("_")}
     defaults = {attribute: value for attribute, value in public.items() if isinstance(value, int | float)}

@@ -8,11 +8,14 @@ from heldout_engine.base.errors import EngineError, unknown
 
 _UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?(?:e\+?[0-9]{1,2})?)\s*([a-z]*)", re.IGNORECASE)
+_PERCENT = re.compile(r"([0-9]{1,3}(?:\.[0-9]{1,20})?) ?%")
 
 
 def number(value: object, low: float, high: float, *key: str) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float):
-        raise EngineError(f"{key[-1]} must be a number, not {value!r}", key)
+        share = _PERCENT.fullmatch(value) if isinstance(value, str) and high <= 2 else None
+        hint = f"; write it as a share, {float(share[1]) / 100:g}" if share else ""
+        raise EngineError(f"{key[-1]} must be a number, not {value!r}{hint}", key)
     if not low <= value <= high:
         raise EngineError(f"{key[-1]} must lie between {low:,} and {high:,}, not {value:,}", key)
     return value

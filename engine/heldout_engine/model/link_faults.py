@@ -71,8 +71,19 @@ def check_link_faults(faults: Sequence[LinkFault], topology: Topology) -> None:
             )
 
 
+def late_faults(faults: Sequence[LinkFault], from_us: float, until_us: float) -> list[str]:
+    """How a warning begins, for each fault that starts within this time."""
+    return [
+        f"link fault {index + 1} begins at {fault.start / MICROSECOND:,.10g} µs"
+        for index, fault in enumerate(faults)
+        if from_us <= fault.start / MICROSECOND < until_us
+    ]
+
+
 def _parse_fault(entry: Mapping[str, object]) -> LinkFault:
     for key in entry:
+        if key == "duration_us":  # the nearest key, until_us, would take the same number for another span
+            raise EngineError("a fault has no duration_us; give until_us, the time at which it ends", (key,))
         if key not in _FIELDS:
             raise unknown("key", key, _FIELDS, (key,))
     for key in ("tier", "switch", "uplink"):

@@ -110,6 +110,9 @@ def parse_poisson(
     given = pattern_options(traffic, (*needed, "size", "sizes"), needed)
     if ("size" in given) == ("sizes" in given):
         raise EngineError("the pattern poisson needs either 'size' or 'sizes: FILE'", ("traffic",))
+    if isinstance(size := given.get("size"), str) and not size.strip()[:1].isdigit():
+        cause = f"size must be bytes, such as '40 KB', not {size!r}; for a file of sizes, write `sizes:`"
+        raise EngineError(cause, ("traffic", "size"))
     duration_us = values.number(given["duration_us"], 0.001, MAX_TIME_US, "traffic", "duration_us")
     if duration_us >= time_limit_us:
         raise EngineError(

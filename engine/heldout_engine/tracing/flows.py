@@ -47,6 +47,7 @@ class FlowTrace:
     flow: int  # its place in the run's matrix
     source: int
     destination: int
+    size: int
     start_us: float
     fct_us: float | None  # None if it did not finish
     target_delay_us: float
@@ -85,6 +86,7 @@ def trace(scenario: Scenario, seed: int, flow: int | None = None) -> FlowTrace:
         flow=flow,
         source=int(matrix.source[flow]),
         destination=int(matrix.destination[flow]),
+        size=int(matrix.size[flow]),
         start_us=start / MICROSECOND,
         fct_us=None if finish == NEVER else (finish - start) / MICROSECOND,
         target_delay_us=network.target_delay_us,

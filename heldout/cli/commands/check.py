@@ -37,7 +37,7 @@ def check(file: File) -> None:
 
 def _looks(looks: tuple[int, ...], spending: str | None) -> str:
     counts = ", ".join(f"{look:,}" for look in looks)
-    return f"after {counts} seeds; settled scenarios stop (spending: {spending or 'pocock'})"
+    return f"after {counts} and all seeds; settled scenarios stop (spending: {spending or 'pocock'})"
 
 
 def _listed(names: list[str]) -> str:

@@ -31,7 +31,7 @@ def replicate(
             cluster=cluster,
             on_progress=on_progress,
         )
-    code = present(result)
+    code = present(result, "Seal of the replication")
     if result.missing and not result.errors:
         complain(
             "Make the runs that `heldout plan` lists now, and bring their results with `heldout import`."

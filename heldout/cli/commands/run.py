@@ -19,14 +19,14 @@ def run(file: File, jobs: Jobs = None, scheduler: Scheduler = None, cluster: Clu
     return present(result)
 
 
-def present(result: "heldout.RoundResult") -> ExitCode:
+def present(result: "heldout.RoundResult", seal_label: str = "Seal") -> ExitCode:
     if result.missing:
         _name_missing(result)
     show(result)
     warn(result.warnings)
     say(f"Report: {result.report}")
     if result.seal:
-        say(f"Seal: {result.seal}")
+        say(f"{seal_label}: {result.seal}")
     return verdict_code(result.verdict, sealed=result.seal is not None)
 
 

@@ -35,6 +35,9 @@ def sim(
     controller: Annotated[
         str | None, typer.Option(metavar="NAME", help="A built-in name, or FILE.py:Class. Default: nscc.")
     ] = None,
+    balancer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A built-in name, or FILE.py:Class. Default: mixed.")
+    ] = None,
     seeds: Annotated[str, typer.Option(metavar="1-16", help="Seeds and ranges, such as 1,4,7-9.")] = "1",
     jobs: Jobs = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list with one object per seed.")] = False,
@@ -51,8 +54,16 @@ def sim(
         Path | None, typer.Option(metavar="F.svg", help="Draw the completion times and the busiest queues.")
     ] = None,
 ) -> None:
-    """Simulate one scenario on the engine, outside any study."""
-    options = {"traffic.matrix": matrix, "topology": topology, "controller.name": controller}
+    """Simulate one scenario on the engine, outside any study.
+
+    The keys for --set are listed in docs/engine.md.
+    """
+    options = {
+        "traffic.matrix": matrix,
+        "topology": topology,
+        "controller.name": controller,
+        "balancer.name": balancer,
+    }
     given = [(key, str(value)) for key, value in options.items() if value is not None]
     parameters = _nested(given + [_assignment(text) for text in settings or []])
     if "traffic" not in parameters:
@@ -129,6 +140,8 @@ def _check_outputs(outputs: Sequence[tuple[Path | None, str]], parameters: Mappi
             raise InputError(f"cannot write {path}: name a file in a folder that exists")
         if os.path.realpath(path) in taken or (path.is_file() and path.suffix.lower() != suffix):
             raise InputError(f"{path} would be overwritten; name a new {suffix} file")
+        if suffix == ".svg" and path.suffix.lower() != suffix:
+            raise InputError(f"--plot writes SVG; name the file {path.with_suffix(suffix)}")
         taken.add(os.path.realpath(path))
 
 
@@ -161,7 +174,8 @@ def _chart(parameters: Mapping[str, Any], runs: Sequence["SimulatedRun"]) -> str
     first = runs[0]
     duration = first.metrics["makespan"] or parameters.get("time_limit_us", Settings.time_limit_us)
     interval = max(round(duration / _PLOT_INTERVALS, 3), 0.001)
-    (traced,) = simulate(parameters, [first.seed], trace_queues=True, interval_us=interval)
+    with warnings.catch_warnings(action="ignore"):  # they have been given, and for all seeds
+        (traced,) = simulate(parameters, [first.seed], trace_queues=True, interval_us=interval)
     flows = {name: np.concatenate([run.flows[name] for run in runs]) for name in ("fct_us", "slowdown")}
     return simulation_chart(flows, len(runs), traced.queues or {}, first.seed, interval)
 
@@ -176,4 +190,7 @@ def _table(rows: list[dict[str, Any]]) -> str:
     lines = [names, *([cell(name, row.get(name)) for name in names] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.rjust, line, widths)) for line in lines]
-    return "\n".join([*table, "Times are in µs; - means that some flow did not finish within time_limit_us."])
+    note = "Times are in µs."
+    if any(row["finished"] < row["flows"] for row in rows):
+        note = "Times are in µs; - means that some flow did not finish within time_limit_us."
+    return "\n".join([*table, note])

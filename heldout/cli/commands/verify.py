@@ -28,7 +28,7 @@ def verify(
     file: Annotated[Path, typer.Argument(metavar="FILE|DIR", help="A hypothesis file, or a whole study.")],
     rerun: Annotated[int, typer.Option(min=0, metavar="N", help="Also repeat N runs and compare.")] = 0,
     reports: Annotated[
-        bool, typer.Option("--reports", help="Also hold the reports against the record.")
+        bool, typer.Option("--reports", help="Also compare the reports with the record.")
     ] = False,
     jobs: Jobs = None,
 ) -> None:

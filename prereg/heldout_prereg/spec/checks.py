@@ -49,7 +49,9 @@ def problems(round: Round) -> Problems:
 def suggestion(name: str, known: Collection[str]) -> str:
     """The end of a message about an unknown name: the near one, or else the choices."""
     by_folded = {choice.casefold(): choice for choice in known}
-    if near := difflib.get_close_matches(name.casefold()[:100], by_folded, n=1):
+    words = sorted(name.casefold().split("_"))
+    reordered = [choice for choice in by_folded if sorted(choice.split("_")) == words]
+    if near := reordered or difflib.get_close_matches(name.casefold()[:100], by_folded, n=1):
         return f"did you mean {by_folded[near[0]]!r}?"
     return "choose from " + ", ".join(list(known)[:20]) + (", ..." if len(known) > 20 else "")
 

@@ -127,6 +127,8 @@ def first_fault(refusal: ValidationError, model: type[BaseModel]) -> tuple[KeyPa
         return path[:-1], f"the key `{path[-1]}` is missing"
     if error["input"] is None:
         return path, "needs a value"
+    if error["type"] == "tuple_type" and path == ("seeds", "looks"):
+        return path, "must be a list of seed counts, as in [10, 20]"
     if template := _CAUSES.get(error["type"]):
         return path, template.format(**error, **error.get("ctx", {}))
     return path, error["msg"].replace("Input should", "must")

@@ -14,7 +14,8 @@ def flow_sentences(flow: FlowFigures) -> list[str]:
 def _outcome(flow: FlowFigures) -> str:
     trace = flow.trace
     took = "did not finish" if trace.fct_us is None else f"took {number(trace.fct_us)} µs"
-    return f"The slowest flow, from host {trace.source} to host {trace.destination}, {took}."
+    hosts = f"from host {trace.source} to host {trace.destination}"
+    return f"The slowest flow, of {number(trace.size / 1e3)} KB {hosts}, {took}."
 
 
 def _signals(flow: FlowFigures) -> Iterator[str]:

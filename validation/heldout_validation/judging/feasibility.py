@@ -71,7 +71,9 @@ def _undirected(round: Round, hypothesis: Hypothesis) -> str | None:
         return None
     cause = f"say `better: lower` or `better: higher` for {metric!r}"
     if known:
-        return f"this runner has no metric {metric!r}; {suggestion(metric, known)} (if it is yours, {cause})"
+        names = dict.fromkeys([*(round.declared_metrics or ()), *known])
+        hint = suggestion(metric, [name for name in names if name != metric])
+        return f"this runner has no metric {metric!r}; {hint} (if it comes from your flow_metrics, {cause})"
     return cause
 
 

@@ -104,11 +104,11 @@ def _scenario(name: str, pairing: Pairing, planned: int) -> PilotScenario:
 
 
 def _need(seeds: SeedRange) -> str:
-    lead = f"Seeds per scenario for {TARGET_POWER:.0%} power: {seeds.low:,}"
+    lead = f"Seeds per scenario for {TARGET_POWER:.0%} power:"
     if seeds.low == seeds.high:
-        return f"{lead}."
-    span = f"to {seeds.high:,}" if seeds.high else "or more (this pilot gives no upper end)"
-    return f"{lead} {span}; {seeds.likely:,} if the pilot is exactly right."
+        return f"{lead} {seeds.low:,}."
+    span = f"to {seeds.high:,}" if seeds.high else "or more; for an upper end, add design seeds"
+    return f"{lead} about {seeds.likely:,} ({seeds.low:,} {span})."
 
 
 def _miss(seeds: SeedRange, samples: Mapping[str, Sample]) -> str:
