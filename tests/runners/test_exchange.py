@@ -205,6 +205,55 @@ def test_a_state_that_is_a_parameter_or_unknown_fails_no_run(summarise):
     assert "Status 'odd' are taken as finished" in imported.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("column", "good", "bad"),
+    [
+        *[
+            ("status", "ok", state)
+            for state in ("completed with errors", "Completed (timeout)", "done: diverged", "success=false")
+        ],
+        ("run_status", "FINISHED", "FAILED"),
+        ("attributes.status", "FINISHED", "FAILED"),
+        ("error_message", "", "OOM"),
+        ("errors", "none", "OOM"),
+        ("exit_code", "0", "137"),
+        ("success", "True", "False"),
+        ("failed", "False", "True"),
+    ],
+)
+def test_a_sign_of_failure_beside_an_answer_is_pointed_out(summarise, column, good, bad):
+    imported = summarise(f"run_id,mean_wait,{column}\nra,1.5,{good}\nrb,2.5,{bad}\n")
+    assert imported.answers == 2
+    assert imported.warnings[0].endswith(f"the rows with {column} {bad!r} are taken as finished runs")
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("run_id,mean_wait,status\nra,1.5,ok\nrb,2.5\n", "an empty status"),
+        ("run_id,mean_wait,note\nra,900\nrb,1,204\n", ":2: this row ends before note"),
+        ("run_id,mean_wait,note\nra,900,\nrb,1,204\n", ":3: mean_wait is read as 1; if 1,204 is one"),
+        ("run_id,x,mean_wait,y\nra,7,900,1.5\nrb,950,1.5\n", ":3: this row ends before y"),
+        ("run_id,gain,mean_wait\nra,1,1.5\nrb,1,2.5\n", ":3: the plan has gain 2, but this row says '1'"),
+    ],
+)
+def test_a_row_that_may_not_be_what_it_seems_is_pointed_out(summarise, text, warning):
+    assert any(warning in told for told in summarise(text).warnings)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "run_id,mean_wait,note,error\nra,1.5,slow node\nrb,2.5\nrc,,,killed\n",
+        "run_id,mean_wait,errors,failed\nra,12,300,0\nrb,15,7,25\n",
+        "run_id,mean_wait,status\nra,1.5,\nrb,2.5,failed\n",
+        "run_id,gain,mean_wait,status\nra,1.0,1.5,Succeeded\nrb,2.00,2.5,COMPLETED\n",
+    ],
+)
+def test_an_ordinary_file_gets_no_warning(summarise, text):
+    assert summarise(text).warnings == ()
+
+
 def test_an_empty_row_is_noted_once_and_replaces_nothing(summarise):
     text = "run_id,mean_wait\nra,1.5\nrb,\n"
     first = summarise(text)

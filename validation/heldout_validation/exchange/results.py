@@ -12,10 +12,12 @@ from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import CAME_EMPTY, Result, Run
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.wording import count, listing
+from heldout_validation.exchange.doubts import doubts
 from heldout_validation.exchange.numbers import Ambiguous, DecimalMark, Evidence, NumberReader
-from heldout_validation.exchange.rows import NOTHING, Row, RowReader
+from heldout_validation.exchange.rows import Row, RowReader
 from heldout_validation.exchange.table import Table
 from heldout_validation.runners.metrics import MAX_OTHER_METRICS
+from heldout_validation.runners.states import NOTHING
 
 MAX_PROBLEMS_SHOWN = 10
 
@@ -108,12 +110,11 @@ def read_results(
     if empty:
         cause = f"{count(len(empty), 'row')} came empty, and {_EMPTY_CELLS}"
         warnings.append(str(table.error(empty[0].line, cause)))
-    if states := reader.unknown_states:
-        warnings.append(f"{path}: the rows with {listing(states)} are taken as finished runs")
     if left_out := answers.left_out():
         warnings.append(
             f"{path}: left out what is ambiguous or no number in the unjudged {listing(left_out)}"
         )
+    warnings += doubts(table, reader, rows)
     final, fresh = sum(row.error is None for row in rows), sum(result.final for result in new)
     return Imported(
         rows=len(rows),

@@ -3,8 +3,9 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from heldout_prereg.plan.runs import CAME_EMPTY, Run
 from heldout_prereg.spec.schema import Round
@@ -12,16 +13,8 @@ from heldout_validation.exchange.table import Table, column_key
 from heldout_validation.processes.process_group import ERROR_TAIL_CHARACTERS
 from heldout_validation.runners.external import RUN_COLUMNS
 from heldout_validation.runners.metrics import MAX_OTHER_NAME, NUMBER, metrics_by_scenario
+from heldout_validation.runners.states import NOTHING, is_failed, is_nothing, is_whole
 
-# How R, pandas, SQL and people write an empty cell.
-NOTHING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "false"})
-_NO_ERROR = re.compile(r"no|0+(?:[.,]0+)?")
-# The states of MLflow, Weights & Biases and Slurm. The first two keep the last metric of a run that died.
-_NOT_FINISHED = re.compile(
-    "fail|kill|crash|running|error|abort|cancel|interrupt|preempt|timeout|timedout|outofmemory|oom|nodefail"
-    "|pending|queued|scheduled|unfinished|incomplete"
-)
-_FINISHED = re.compile("finished|complete|done|succe|ok$|pass|0$")
 # So many characters of a decimal fraction make it precise enough, wherever it was cut.
 _AMPLE_LENGTH = 9
 
@@ -48,7 +41,6 @@ class RowReader:
         self._first_line: dict[str, int] = {}
         self._columns = {name: table.column(name) for name in RUN_COLUMNS}
         self.judged = metrics_by_scenario(round)
-        self.unknown_states: Counter[str] = Counter()
         # The columns that may hold numbers, by metric: those that the hypothesis file names, then all others.
         self.metrics = {
             name: found for name in round.all_metrics if (found := table.column(name)) is not None
@@ -58,15 +50,19 @@ class RowReader:
             raise table.error(table.header_line, "one column fits two metrics; spell their names exactly")
         error = table.column("failure" if "error" in map(column_key, round.all_metrics) else "error")
         self._error = None if error in taken else error
-        self._states = [
-            index for index in (*table.like("status"), *table.like("state")) if index not in taken
-        ]
+        self.states = [index for index in (*table.like("status"), *table.like("state")) if index not in taken]
         if self.metrics.keys().isdisjoint(round.metrics) and self._error is None:
             raise table.error(table.header_line, self._no_column(round.metrics[0]))
         self._parameters = {
             cell: round.parameters(*cell) for cell in {(run.scenario, run.arm) for run in plan}
         }
-        self.metrics |= self._other_columns({*taken, self._error, *self._states})
+        self.taken = {*taken, self._error, *self.states, *self._columns.values()}
+        others = self._other_columns(self.taken)
+        self.others = set(others.values())  # the columns that neither the file nor the plan names
+        self.metrics |= others
+
+    def parameters(self, run: Run) -> Mapping[str, Any]:
+        return self._parameters[run.scenario, run.arm]
 
     def read(self, line: int, cells: list[str]) -> Row | None:
         """None for a comment. A row that names a planned run is none, though it begin with `#1` or `#N/A`."""
@@ -83,7 +79,7 @@ class RowReader:
         """
         column = len(self._table.header) - 1
         text = last.cell(column)
-        cut = len(last.cells) <= column or (column in self._states and not _is_known_state(text))
+        cut = len(last.cells) <= column or (column in self.states and not is_whole(text))
         judged = any(self.metrics.get(name) == column for name in self.judged[last.run.scenario])
         is_number = judged and last.error is None and not text.isalpha() and len(last.cells) == column + 1
         if is_number:
@@ -117,14 +113,14 @@ class RowReader:
 
     def _error_of(self, run: Run, cells: list[str]) -> str | None:
         error = _cell(cells, self._error)
-        if error.casefold() in NOTHING or _NO_ERROR.fullmatch(error.casefold()):
+        if is_nothing(error):
             error = ""
         if state := self._bad_state(run, cells):
             return f"{state}\n{error[-ERROR_TAIL_CHARACTERS:]}".strip()
         texts = [_cell(cells, self.metrics.get(name)) for name in self.judged[run.scenario]]
         if error:
             if any(text.casefold().lstrip("+-") not in NOTHING for text in texts):
-                split = self._splits_a_number(cells[: (self._error or 0) + 1][-2:])
+                split = self.splits_a_number(cells[: (self._error or 0) + 1][-2:])
                 hint = " (is that a decimal comma without quotes?)" if split else ""
                 raise ValueError(
                     f"{run.run_id} has both a value and the error {error[:50]!r}{hint}; keep one"
@@ -136,23 +132,21 @@ class RowReader:
         return CAME_EMPTY if texts and not any(texts) else None
 
     def _bad_state(self, run: Run, cells: list[str]) -> str | None:
-        for column in self._states:
+        for column in self.states:
             title, state = self._table.header[column], _cell(cells, column)
-            if self._parameters[run.scenario, run.arm].get(title) == state:
+            if self.parameters(run).get(title) == state:
                 continue  # the plan's own column for a parameter of that name
-            if _NOT_FINISHED.match(column_key(state)):
+            if is_failed(state):
                 return f"{title} is {state[:80]}"
-            if state and not _is_known_state(state) and title not in self._parameters[run.scenario, run.arm]:
-                self.unknown_states[f"{title} {state[:40]!r}"] += 1
         return None
 
     def _check_width(self, cells: list[str]) -> None:
         width = len(self._table.header)
-        if len(cells) > width and ((split := self._splits_a_number(cells)) or any(cells[width:])):
+        if len(cells) > width and ((split := self.splits_a_number(cells)) or any(cells[width:])):
             hint = "; a number with a decimal comma needs quotes here" if split else ""
             raise ValueError(f"this row has {len(cells)} cells, but the header has {width}{hint}")
 
-    def _splits_a_number(self, cells: list[str]) -> bool:
+    def splits_a_number(self, cells: list[str]) -> bool:
         return self._table.delimiter == "," and any(
             left.lstrip("+-").isdigit() and right.isdigit() for left, right in itertools.pairwise(cells)
         )
@@ -166,7 +160,7 @@ class RowReader:
             raise ValueError(f"{run.run_id} is repeated: it is also on line {first}")
         for name, planned in (("scenario", run.scenario), ("arm", run.arm), ("seed", str(run.seed))):
             given = _cell(cells, self._columns[name])
-            if given and not _agrees(given, planned):
+            if given and not agrees(given, planned):
                 raise ValueError(
                     f"the plan gives {run.run_id} the {name} {planned}, but this row says {given[:80]!r}"
                 )
@@ -180,17 +174,13 @@ def _cell(cells: list[str], column: int | None) -> str:
     return cells[column] if column is not None and column < len(cells) else ""
 
 
-def _is_known_state(state: str) -> bool:
-    return bool(_FINISHED.match(column_key(state)) or _NOT_FINISHED.match(column_key(state)))
-
-
 def _is_shorter_than_all(number: str, others: Sequence[str]) -> bool:
     if len(number) >= _AMPLE_LENGTH and "." in number and not any("e" in other.lower() for other in others):
         return False
     return all(len(number) < len(other) for other in others)
 
 
-def _agrees(given: str, planned: str) -> bool:
+def agrees(given: str, planned: str) -> bool:
     """Allowing for what a spreadsheet does to a cell: 010 becomes 10, and 1234567 may become 1,234,567."""
     if given == planned or column_key(given.removeprefix("'")) == column_key(planned):
         return True

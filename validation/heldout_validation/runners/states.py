@@ -1,0 +1,59 @@
+"""How programs and exports say, beside a run's numbers, that it did not finish well."""
+
+import re
+
+# How R, pandas, SQL and people write an empty cell.
+NOTHING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "false"})
+_NO = re.compile(r"no|0+(?:[.,]0+)?")
+# The states of MLflow, Weights & Biases and Slurm. The first two keep the last metric of a run that died.
+_NOT_FINISHED = re.compile(
+    "fail|kill|crash|running|error|abort|cancel|interrupt|preempt|timeout|timedout|outofmemory|oom|nodefail"
+    "|pending|queued|scheduled|unfinished|incomplete"
+)
+_FINISHED = re.compile(
+    "(?:finished|completed?|done|succe(?:ss(?:ful)?|eded)|ok|pass(?:ed)?|0)(?:successfully)?"
+)
+
+
+def is_nothing(text: str) -> bool:
+    """Empty, zero, false or no."""
+    return text.casefold() in NOTHING or bool(_NO.fullmatch(text.casefold()))
+
+
+def is_failed(state: str) -> bool:
+    return bool(_NOT_FINISHED.match("".join(_words(state))))
+
+
+def is_finished(state: str) -> bool:
+    """The whole of it must say so: `completed with errors` does not."""
+    return bool(_FINISHED.fullmatch("".join(_words(state))))
+
+
+def is_whole(state: str) -> bool:
+    """It has at least begun with a known word, as a state that was cut short has not."""
+    return is_failed(state) or bool(_FINISHED.match("".join(_words(state))))
+
+
+def hints_at_failure(name: str, text: str) -> bool:
+    """Whether a column or key seems to say that its run failed. It may as well be one more measurement."""
+    key = "".join(_words(name))
+    if key in ("exitcode", "exitstatus", "returncode"):
+        return not is_nothing(text) and not is_finished(text)
+    if key.endswith(("status", "state")):
+        return is_failed(text) or any(map(is_failed, _words(text)))
+    if key in ("success", "succeeded", "ok", "finished", "completed"):
+        return text.casefold() in ("false", "no", "0")
+    if key in ("failed", "crashed"):
+        return text.casefold() in ("true", "yes", "1")
+    # A number under such a name is a count of errors, or the size of one.
+    is_message = text[:1].isalpha() and not is_nothing(text) and not is_finished(text)
+    return is_message and key in ("error", "errors", "errormessage", "errormsg", "exception", "traceback")
+
+
+def is_about_failure(name: str) -> bool:
+    """Whether any value under this name could be such a hint."""
+    return hints_at_failure(name, "failed") or hints_at_failure(name, "no") or hints_at_failure(name, "1")
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
