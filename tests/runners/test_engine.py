@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from heldout_engine import METRICS, MODEL_VERSION, Scenario, simulate
+from heldout_engine import METRICS, MODEL_VERSION, Nscc, Scenario, simulate
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Run
 from heldout_validation.processes.process_group import ProcessGroup
@@ -33,6 +33,24 @@ def test_unfinished_flows_are_a_final_answer(tmp_path):
     result = first_run(engine_study(tmp_path, defaults={"time_limit_us": 2})).result
     assert (result.status, result.error) == ("unfinished", "16 of 16 flows did not finish")
     assert result.metrics["max_fct"] is None
+
+
+@pytest.mark.parametrize("name", ["update", "on_timeout"])
+def test_a_file_that_alters_a_built_in_class_is_refused_and_undone(tmp_path, name):
+    before = dict(vars(Nscc))
+    files = {"cc.py": f"from heldout import Nscc\nNscc.{name} = lambda *_: None\nclass Mine(Nscc): pass"}
+    source = engine_study(tmp_path, files, arms={"old": {}, "new": {"controller": "cc.py:Mine"}})
+    with pytest.raises(InputError, match=rf"alters the built-in Nscc\.{name}"):
+        make_runner(source)
+    assert dict(vars(Nscc)) == before
+
+
+def test_arms_with_different_traffic_are_pointed_out_once(tmp_path):
+    arms = {"old": {}, "new": {"traffic": {"size": "20 KB"}}}
+    source = engine_study(tmp_path, arms=arms, defaults=permutation(), scenarios={"a": {}, "b": {}})
+    (warning,) = make_runner(source).warnings
+    assert warning.startswith("arms 'old' and 'new' carry different traffic")
+    assert make_runner(engine_study(tmp_path)).warnings == []
 
 
 def test_a_matrix_and_a_controller_are_pinned_and_used(tmp_path):

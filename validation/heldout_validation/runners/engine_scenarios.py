@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from heldout_engine import METRICS, MODEL_VERSION, EngineError, Scenario
+from heldout_engine.base.built_ins import built_ins_unaltered
 from heldout_engine.model.generated import Generated
 from heldout_engine.model.poisson import Poisson
 from heldout_engine.trial import try_out
@@ -39,7 +40,7 @@ class ScenarioRunner(Runner):
         self, source: Source, cell: Cell, parameters: Mapping[str, Any], *, for_htsim: bool = False
     ) -> Scenario:
         """Check one scenario and arm, try the study's code in it, and pin all that it reads."""
-        with at_parameter(source, cell):
+        with at_parameter(source, cell), nullcontext() if self.frozen else built_ins_unaltered():
             scenario = Scenario.from_parameters(parameters, source.folder, self.model, for_htsim=for_htsim)
             offered = [*METRICS, *scenario.own_metric_names]
             # A frozen round is tried too, since that finds the files which its code loads late.
@@ -83,11 +84,15 @@ class ScenarioRunner(Runner):
 
     def _check_arms_alike(self, source: Source, cell: Cell, scenario: Scenario) -> None:
         """Arms are compared on the same flows, by the same measure."""
-        first = self.parameters[cell[0], next(iter(source.round.arms))]
+        first_arm = next(iter(source.round.arms))
+        first = self.parameters[cell[0], first_arm]
         if self.parameters[cell].get("flow_metrics") != first.get("flow_metrics"):
             raise EngineError(
                 "all arms must be measured alike; set flow_metrics in `defaults`", ("flow_metrics",)
             )
+        unlike = f"arms {first_arm!r} and {cell[1]!r} carry different traffic, which alone may set them apart"
+        if self.parameters[cell].get("traffic") != first.get("traffic") and unlike not in self.warnings:
+            self.warnings.append(unlike)
         traffic = scenario.traffic
         if (
             isinstance(traffic, Poisson)
