@@ -70,7 +70,7 @@ def pilot(
                 "the pilot lost its workers before it ended, so it was not recorded; run it again"
             )
         study.add_pilot(round, _code_digest(round, runner, pins), runs, log.results)
-        cautions = trial.warnings(runner.files_now(), tidy=False)
+        cautions = [*runner.doubts.values(), *trial.warnings(runner.files_now(), tidy=False)]
         for frozen in study.frozen_rounds():
             if frozen.registration.number == round.round:  # its reports count the pilots
                 cautions += refresh_reports(frozen)

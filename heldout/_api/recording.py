@@ -45,7 +45,7 @@ class RoundResult:
         missing: The runs that are needed and have no final result. With looks, those of the next look.
         errors: Why a missing run failed when it was last tried, by run_id.
         report: The Markdown report.
-        warnings: What to put right, such as a git rule that ignores part of the record.
+        warnings: What to put right, such as an answer in doubt or a git rule that ignores the record.
         draw: Where the seeds came from, unless the freeze drew them.
         drift: The unpinned files and the packages that had changed since the freeze when runs were made.
     """
@@ -167,7 +167,7 @@ class Recording:
             _shown=shown,
             _replication=judged if is_replication else None,
             drift=attempt.drift,
-            warnings=(*git_warnings(frozen), *refresh_reports(frozen, shown)),
+            warnings=(*self._runner.doubts.values(), *git_warnings(frozen), *refresh_reports(frozen, shown)),
             draw=attempt.draw,
         )
 

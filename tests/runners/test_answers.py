@@ -2,6 +2,7 @@
 
 import pytest
 
+import heldout
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Run
 from heldout_validation.execution import timed_jobs
@@ -68,6 +69,32 @@ def test_a_binary_metric_is_true_false_0_or_1(tmp_path):
         kept(tmp_path, {"score": 0.5}, **binary)
     source = python_study(tmp_path, "def simulate(seed, gain): return {'score': True, 'n': 3}", **binary)
     assert first_run(source).result.metrics == {"score": 1, "n": 3}
+
+
+@pytest.mark.parametrize("kind", ["python", "command"])
+def test_an_answer_that_says_it_failed_counts_with_a_warning(tmp_path, kind):
+    program = """
+        import json, sys
+        def simulate(seed, gain):
+            return {"score": seed, "errors": 3, "status": "failed" if gain == 2 else "ok"}
+        if __name__ == "__main__":
+            print(json.dumps(simulate(*map(int, sys.argv[1:]))))
+    """
+    study = (python_study, program) if kind == "python" else (command_study, program, "{seed}", "{gain}")
+    file = study[0](tmp_path, *study[1:], seeds={"design": [1], "heldout": 3}).path
+    warnings = heldout.check(file).warnings
+    heldout.freeze(file)
+    result = heldout.run(file, jobs=1)
+    for told in (warnings, result.warnings):
+        (warning,) = [text for text in told if "the answer has" in text]
+        assert warning.startswith("arm 'new'") and "status 'failed'" in warning
+    assert not result.missing
+
+
+def test_a_failure_that_the_file_lists_as_a_metric_is_meant(tmp_path):
+    answers = Answers(python_study(tmp_path, "", declared={"success": {"type": "binary"}}).round)
+    assert answers.sign_of_failure({"score": 1, "success": False, "error": 0.5, "exit_code": 0}) is None
+    assert "error 'diverged'" in answers.sign_of_failure({"score": 1, "error": "diverged"})
 
 
 def test_a_pattern_that_no_hypothesis_needs_may_find_nothing(tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from heldout_prereg.errors import InputError
+from heldout_prereg.plan.runs import Run
 from heldout_validation.processes.output import KEPT_BYTES
 from heldout_validation.processes.process_group import RunFailed
 from heldout_validation.runners import make_runner, metrics
@@ -215,6 +216,85 @@ def test_a_pattern_that_cuts_a_number_short_is_not_believed(pattern, text):
 )
 def test_the_last_match_counts_even_where_it_is_not_finite(pattern, text, value):
     assert read_by(pattern, text) == value
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        (r"reward: ([\d.]+)", "reward: 20.5\nreward: -80.5"),
+        (r"reward: ([\d.]+)", "epoch 1 reward: 20.5\nfinal reward: -80.5\nbye"),
+        (r"(?<=reward: )[\d.]+", "reward: 20.5\nreward: -80.5"),
+        (r"loss: ([\d.]+) ms", "loss: 2.5 ms\nloss: 3.1e+12 ms"),
+        (r"loss: ([\d.]+) ms", "loss: 2.5 ms\nloss: 1,200.5 ms"),
+        (r"loss=(\d+\.\d+)", "loss=2.5\nloss=100"),
+        (r"loss: ([\d.]+)", "loss: 2.5\nloss: None"),
+        (r"loss:\s+([\d.]+)", "loss:   2.5\nloss:******"),
+        (r"^wait: (\S+) ms", "wait: 800.5 ms\nwait: 12.5 s"),
+        (r"^wait: ([\d.]+)ms$", "wait: 800.5ms\nwait: 2min"),
+        (r"used (\d+) MiB", "used 900 MiB\nused 1.2 GiB"),
+    ],
+)
+def test_an_earlier_line_does_not_stand_in_for_a_last_one_that_the_pattern_misses(pattern, text):
+    with pytest.raises(RunFailed, match="but not the later"):
+        read_by(pattern, text)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "doubt"),
+    [
+        (r"x: ([\d.]+)", "x: -1\nx: None\nx: 12", None),
+        (r"^x: ([\d.]+)", "x: 12\nmax: -1\nbest x: -1", None),
+        (r"layer 1: (\S+)", "layer 1: 12\nlayer 2: 5", None),
+        (r"x: (\S+) \(test\)", "x: 12 (test)\nx: 5 (train)", None),
+        (r"^(\d+)$", "12\n******\ndone", None),
+        (r"x: (\d+) \d+", "x: 12 345", None),
+        (r"x: \x1b\[1m(\d+)", "x: \x1b[1m12\x1b[0m", None),
+        (r"x: ([\d.]+)", "x: 12\nx: diverged", "later 'x: diverged'"),
+        (r"x: (\S+) ms", "x: 12 ms\nx: 30 samples", "later 'x: 30 samples'"),
+        (r"x: (\S+) ms", "mean x: 12 ms\ntotal x: 3 s", "later 'total x: 3 s'"),
+        (r"x: ([\d.]+)", "x: 12 345", "'12 345', which may be one number"),
+    ],
+)
+def test_what_may_be_about_something_else_fails_no_run(pattern, text, doubt):
+    reader = PatternReader({"x": re.compile(pattern, re.MULTILINE)})
+    reader.scan(text)
+    assert reader.value("x") == 12
+    assert doubt in reader.doubt("x") if doubt else reader.doubt("x") is None
+
+
+def test_a_missed_line_is_found_in_a_later_block_of_output():
+    reader = PatternReader({"x": re.compile(r"x=(\d+)")})
+    for block in ("x=1\n", "x=-2\n", "bye\n"):
+        reader.scan(block)
+    with pytest.raises(RunFailed, match="later 'x=-2'"):
+        reader.value("x")
+    reader.scan("x=3\n")
+    assert reader.value("x") == 3
+
+
+def test_neither_a_colour_code_nor_the_infinity_of_windows_is_a_one():
+    assert read_by(r"x=([\d.]+)", "x=1.#INF00") is None
+    assert read_by(r"x=([\d.]+)", "x=2\nx=-1.#IND") is None
+    with pytest.raises(RunFailed, match="colour code"):
+        read_by(r"x:\D*([\d.]+)", "x: \x1b[1;31m50.5\x1b[0m")
+
+
+def test_a_unit_that_differs_between_runs_is_pointed_out(tmp_path):
+    program = "import sys; print('took', {'1': '900ms', '2': '1.2s'}[sys.argv[1]])"
+    source = command_study(tmp_path, program, "{gain}", settings={"metrics": {"score": r"took ([\d.]+)"}})
+    runner = make_runner(source)
+    for arm in ("old", "new"):
+        runner.replay(Run(arm, "only", arm, 1))
+    (doubt,) = runner.doubts.values()
+    assert "arm 'new'" in doubt and "a number in s, and in another run one in ms" in doubt
+
+
+def test_a_nested_value_that_never_reaches_the_program_is_pointed_out(tmp_path):
+    defaults = {"opt": {"lr": 1, "momentum": 2}, "whole": {"a": 1}}
+    source = command_study(tmp_path, "", "{seed}", "{gain}", "{opt.lr}", "{whole}", defaults=defaults)
+    assert make_runner(source).warnings == [
+        "argv has no {opt.momentum}, so the program never sees that parameter"
+    ]
 
 
 def test_files_that_the_command_names_are_pinned(tmp_path):

@@ -285,6 +285,21 @@ def test_seed_probes(tmp_path, score, changes, warning):
     assert [warning in text for text in warnings] == ([True, True] if warning else [])
 
 
+@pytest.mark.parametrize(
+    ("arms", "victim"), [({"old": {}, "new": {"slow": 2}}, "old"), ({"old": {"slow": 2}, "new": {}}, "new")]
+)
+def test_seed_probes_notice_state_that_one_arm_leaves_for_another(tmp_path, arms, victim):
+    model = """
+        settings = {"slow": 1}
+        def simulate(seed, **parameters):
+            settings.update(parameters)
+            return {"score": seed * settings["slow"]}
+    """
+    source = python_study(tmp_path, model, arms=arms)
+    (warning,) = probe_seeds(make_runner(source), source.round, jobs=1, time_limit_s=60)
+    assert warning.startswith(f"arm {victim!r}") and "depends on which arms ran before it" in warning
+
+
 def test_seed_probes_give_up_on_a_slow_program(tmp_path):
     source = python_study(tmp_path, "import time\ndef simulate(seed, gain): time.sleep(600)")
     assert probe_seeds(make_runner(source), source.round, time_limit_s=0.2) == [

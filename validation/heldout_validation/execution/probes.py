@@ -25,13 +25,13 @@ def probe_seeds(
         arm: [Run(f"probe-{arm}-{turn}", scenario, arm, seed) for turn, seed in enumerate([seeds[0], *seeds])]
         for arm in list(dict.fromkeys(judged))[:MAX_ARMS]
     }
-    log = MemoryLog()
-    with Dispatcher([run for runs in probes.values() for run in runs], runner.groups, log) as dispatcher:
-        serve_locally(dispatcher, runner, jobs or usable_cores(), time_limit_s)
+    results = _results(
+        runner, [run for runs in probes.values() for run in runs], jobs or usable_cores(), time_limit_s
+    )
 
     warnings, untested = [], []
     for arm, runs in probes.items():
-        finished = [(run.seed, log.results[run.run_id]) for run in runs if run.run_id in log.results]
+        finished = [(run.seed, results[run.run_id]) for run in runs if run.run_id in results]
         if finding := _finding(finished, len(finished) == len(runs), runner, round):
             warnings.append(f"arm {arm!r} in scenario {scenario!r} {finding}")
         elif len(finished) < len(runs):
@@ -40,7 +40,31 @@ def probe_seeds(
         warnings.append(
             f"runs are too slow to try the seeds of {', '.join(untested)} within {time_limit_s:g} s"
         )
-    return warnings
+    if not warnings and runner.keeps_program_loaded and runner.compared and len(probes) > 1:
+        warnings += _leaks(runner, [runs[0] for runs in probes.values()], time_limit_s)
+    return [*warnings, *runner.doubts.values()]
+
+
+def _results(runner: Runner, runs: list[Run], jobs: int, time_limit_s: float) -> dict[str, Result]:
+    log = MemoryLog()
+    with Dispatcher(runs, runner.groups, log) as dispatcher:
+        serve_locally(dispatcher, runner, jobs, time_limit_s)
+    return log.results
+
+
+def _leaks(runner: Runner, runs: list[Run], time_limit_s: float) -> list[str]:
+    """Make one run of each arm in a new process, and the same runs backwards in another."""
+    forwards, backwards = (_results(runner, order, 1, time_limit_s) for order in (runs, runs[::-1]))
+    for run in runs:
+        if (one := forwards.get(run.run_id)) and (other := backwards.get(run.run_id)):
+            for name in sorted(runner.compared):
+                if (first := one.metrics.get(name)) != (second := other.metrics.get(name)):
+                    return [
+                        f"arm {run.arm!r} in scenario {run.scenario!r} depends on which arms ran before it: "
+                        f"on seed {run.seed}, {name} was {first!r} in one order and {second!r} in the other. "
+                        "Does the function keep state between calls, in a global, a default or a cache?"
+                    ]
+    return []
 
 
 def _finding(finished: list[tuple[int, Result]], complete: bool, runner: Runner, round: Round) -> str | None:

@@ -151,9 +151,11 @@ def _plain(value: Any, describe: bool = True) -> Any:
             return None
         if getattr(getattr(value, "dtype", None), "kind", "f") not in _NOT_REAL:
             item = value.item() if hasattr(value, "item") else value
-            if isinstance(item, bool | int) or (isinstance(item, str) and describe):
+            if isinstance(item, bool | int):
                 return item
-            if hasattr(item, "__float__") and not isinstance(item, str | bytes):
+            if isinstance(item, str):
+                return item if describe else item[:100]  # enough to show a status
+            if hasattr(item, "__float__") and not isinstance(item, bytes):
                 return float(item)
     return repr(value)[:100] if describe else ""
 

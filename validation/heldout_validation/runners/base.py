@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -55,6 +55,8 @@ class Runner(ABC):
     """Turns runs into results. Making one validates it. It holds plain data, to be sent to workers."""
 
     settings_type: ClassVar[type[RunnerSettings]] = RunnerSettings
+    # The study's own program stays in memory from run to run, so one run can leave state for the next.
+    keeps_program_loaded: ClassVar[bool] = False
 
     def __init__(self, source: Source, settings: RunnerSettings, model_version: int | None = None) -> None:
         self.traits = traits_of(source.round)
@@ -74,6 +76,8 @@ class Runner(ABC):
         self._files: set[str] = set()
         self.model_version = model_version
         self.warnings: list[str] = []
+        # Warnings about answers that were taken but may be wrong: the first of each kind, in this process.
+        self.doubts: dict[Hashable, str] = {}
         for index, name in enumerate(settings.files):
             if cause := pins.unmatched(self.folder, name):
                 raise source.error(("runner", "files", index), cause)
@@ -128,6 +132,10 @@ class Runner(ABC):
                 cache.unlink(missing_ok=True)
             except OSError as error:
                 raise InputError(f"{cache} may be stale and cannot be removed: {error.strerror}") from error
+
+    def _doubt(self, run: Run, subject: str, cause: str) -> None:
+        where = f"arm {run.arm!r} in scenario {run.scenario!r} on seed {run.seed}"
+        self.doubts.setdefault((run.arm, subject), f"{where}: {cause}")
 
     def _pin(self, names: Iterable[str]) -> None:
         self._files.update(map(self._study_name, names))

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -16,6 +16,7 @@ from heldout_prereg.spec.source import Source
 from heldout_validation.processes.process_group import ProcessGroup, RunFailed
 from heldout_validation.runners import metrics, named_files
 from heldout_validation.runners.base import Cell, Runner, RunnerSettings, Timeout
+from heldout_validation.runners.later_lines import differ_in_scale
 from heldout_validation.runners.patterns import PatternReader
 
 # Other braces, such as those of JSON or of an awk program, are not ours.
@@ -41,6 +42,7 @@ class CommandRunner(Runner):
         self._timeout_s = settings.timeout_s
         self._answers = metrics.Answers(source.round)
         self._patterns = None if settings.metrics is None else _compile(source, settings.metrics)
+        self._units: dict[tuple[str, str], str] = {}  # the first seen, by scenario and metric
         self._used = {name for argument in self._argv for name in _placeholders(argument)}
         self._commands = {tuple(self._checked_argv(source, cell)) for cell in self.parameters}
         for program in sorted({argv[0] for argv in self._commands}):
@@ -67,20 +69,34 @@ class CommandRunner(Runner):
                 fill(self._argv, values), timeout_s=self._timeout_s, scan=reader.scan if reader else None
             )
         try:
-            answer = self._answer(run.scenario, reader, processes.stdout.text)
+            answer = self._answer(run, reader, processes.stdout.text)
             return [Result(run.run_id, "ok", answer | (self._measured(cost, processes) if cost else {}))]
         except RunFailed as failure:
             raise processes.failure(str(failure)) from None
 
-    def _answer(self, scenario: str, reader: PatternReader | None, output: str) -> metrics.Metrics:
+    def _answer(self, run: Run, reader: PatternReader | None, output: str) -> metrics.Metrics:
         if reader:
-            return self._answers.read(scenario, self._patterns or (), reader.value)
+            numbers = self._answers.read(run.scenario, self._patterns or (), reader.value)
+            for name in filter(self._answers.named.__contains__, numbers):
+                self._doubt_reading(run, name, reader)
+            return numbers
         try:
-            return self._answers.from_mapping(scenario, metrics.last_line_as_json(output))
+            answer = metrics.last_line_as_json(output)
+            numbers = self._answers.from_mapping(run.scenario, answer)
         except RunFailed:
-            if self._answers.are_needed(scenario):
+            if self._answers.are_needed(run.scenario):
                 raise
             return {}
+        if sign := self._answers.sign_of_failure(answer):
+            self._doubt(run, "failure", sign)
+        return numbers
+
+    def _doubt_reading(self, run: Run, name: str, reader: PatternReader) -> None:
+        doubt, unit = reader.doubt(name), reader.unit(name)
+        if differ_in_scale(unit, first := self._units.setdefault((run.scenario, name), unit)):
+            doubt = f"takes a number in {unit}, and in another run one in {first}; name the unit in it"
+        if doubt:
+            self._doubt(run, name, f"the pattern of metric {name!r} {doubt}")
 
     def _measured(self, cost: Mapping[str, float], processes: ProcessGroup) -> metrics.Metrics:
         if processes.left_running():
@@ -132,14 +148,12 @@ class CommandRunner(Runner):
         raise source.error(("runner", "argv", 0), f"cannot start {program!r}: {hint}")
 
     def _warn_of_unused_values(self, source: Source) -> None:
-        used = self._used | {name.partition(".")[0] for name in self._used}
-        given = dict.fromkeys(name for parameters in self.parameters.values() for name in parameters)
+        unused = (name for parameters in self.parameters.values() for name in _unused(parameters, self._used))
         self.warnings += [
             f"argv has no {{{name}}}, so the program never sees that parameter"
-            for name in given
-            if name not in used
+            for name in dict.fromkeys(unused)
         ]
-        if "seed" not in used and not source.round.deterministic:
+        if "seed" not in self._used and not source.round.deterministic:
             self.warnings.append("argv has no {seed}, so the program never sees its seed")
 
 
@@ -164,6 +178,17 @@ def as_text(value: Any) -> str:
 
 def _placeholders(argument: str) -> list[str]:
     return [match[2] for match in PLACEHOLDER.finditer(argument) if match[2]]
+
+
+def _unused(values: Mapping[str, Any], used: set[str], prefix: str = "") -> Iterator[str]:
+    """The dotted names of the values that no placeholder hands over, whole or in part."""
+    for key, value in values.items():
+        if (name := f"{prefix}{key}") in used:
+            continue
+        if isinstance(value, Mapping) and any(other.startswith(f"{name}.") for other in used):
+            yield from _unused(value, used, f"{name}.")
+        else:
+            yield name
 
 
 def _look_up(values: Mapping[str, Any], name: str) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 from heldout_prereg.spec.schema import Round
 from heldout_validation.processes.process_group import RunFailed
+from heldout_validation.runners.states import hints_at_failure
 
 Metrics = dict[str, float | None]
 
@@ -62,6 +63,17 @@ class Answers:
         # Text that only looks like a number, such as a commit id, is not taken for one unasked.
         names = [name for name, value in answer.items() if name in self.named or not isinstance(value, str)]
         return self.read(scenario, names, answer.__getitem__)
+
+    def sign_of_failure(self, answer: Any) -> str | None:
+        """A warning if the answer seems to say that its run failed, which may also be what is studied."""
+        for name, value in answer.items() if isinstance(answer, Mapping) else ():
+            is_plain = isinstance(value, str | int)
+            if is_plain and name not in self.named and hints_at_failure(name, str(value)):
+                return (
+                    f"the answer has {name} {shorten(value)}, yet its numbers count. If that run failed, let "
+                    f"the program crash or answer NaN; if not, list {name} under `metrics`"
+                )
+        return None
 
     def read(self, scenario: str, names: Iterable[str], value_of: Callable[[str], Any]) -> Metrics:
         """`value_of` gives what was answered for each of `names`, or raises RunFailed."""

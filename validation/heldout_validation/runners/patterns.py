@@ -4,9 +4,16 @@ import re
 from collections.abc import Mapping
 
 from heldout_validation.processes.process_group import RunFailed
+from heldout_validation.runners.later_lines import LaterLine, later_lines, unit_after
 from heldout_validation.runners.metrics import NON_FINITE, as_number, shorten
 
-_NON_FINITE_WORD = re.compile(rf"(?<![^\W_]){NON_FINITE.pattern}(?![^\W_])", re.IGNORECASE)
+# The second spelling is that of older C libraries on Windows.
+_NON_FINITE_WORD = re.compile(
+    rf"(?<![^\W_])(?:{NON_FINITE.pattern}|[+-]?1\.#(?:INF|IND|[QS]NAN)0*)(?![^\W_])", re.IGNORECASE
+)
+_OPEN_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*\Z")
+# One number with grouped digits, or two numbers.
+_SPACED_DIGITS = re.compile(r"(?<![\w.])\d{1,3}(?: \d{3})+(?!\d)")
 # How far to look to each side of what a pattern took.
 _REACH = 24
 
@@ -32,6 +39,7 @@ class PatternReader:
     def __init__(self, patterns: Mapping[str, re.Pattern[str]]) -> None:
         self._patterns = patterns
         self._last: dict[str, tuple[str, re.Match[str]]] = {}
+        self._later: dict[str, LaterLine | None] = {}
 
     def scan(self, text: str) -> None:
         # `([\d.]+)` would step over a final `nan` and take an earlier number. So the patterns also see
@@ -40,7 +48,11 @@ class PatternReader:
         for name, pattern in self._patterns.items():
             matches = (match for version in (*disguised, text) for match in pattern.finditer(version))
             if last := max(matches, key=re.Match.start, default=None):
-                self._last[name] = text, last
+                self._last[name], self._later[name] = (text, last), None
+            if name in self._last:
+                for line in later_lines(self._last[name][1], text, last.end() if last else 0):
+                    if line.is_certain or not self._later[name]:
+                        self._later[name] = line
 
     def value(self, name: str) -> float | bool | None:
         """None if it is not finite. Raises RunFailed if the pattern found no number, or only part of one."""
@@ -50,6 +62,13 @@ class PatternReader:
         start, end = match.span(match.re.groups)
         if any(word.start() < end and start < word.end() for word in _NON_FINITE_WORD.finditer(text)):
             return None
+        if (later := self._later[name]) and later.is_certain:
+            raise RunFailed(
+                f"the pattern of metric {name!r} matches {shorten(match[0])} but not the later "
+                f"{shorten(later.text)}; let it take every form of the number, and print that in one unit"
+            )
+        if _OPEN_COLOUR_CODE.search(text[max(0, start - _REACH) : start]):
+            raise RunFailed(f"the pattern of metric {name!r} takes part of a colour code; turn colours off")
         taken = text[start:end].strip()
         if taken.lower() in ("true", "false"):
             return taken.lower() == "true"
@@ -61,6 +80,22 @@ class PatternReader:
                 "whole number or, if it does, let it name what stands next to it"
             )
         return as_number(name, taken)
+
+    def doubt(self, name: str) -> str | None:
+        """Why a `value` that was read may not be the one meant."""
+        text, match = self._last[name]
+        if later := self._later[name]:
+            return f"matches {shorten(match[0])} but not the later {shorten(later.text)}"
+        start, end = match.span(match.re.groups)
+        for digits in _SPACED_DIGITS.finditer(text, max(0, start - _REACH), end + _REACH):
+            names_the_rest = match.start() <= digits.start() and digits.end() <= match.end()
+            if digits.start() < end and start < digits.end() and not names_the_rest:
+                return f"takes {text[start:end]} out of {digits[0]!r}, which may be one number"
+        return None
+
+    def unit(self, name: str) -> str:
+        """The word after a `value` that was read."""
+        return unit_after(self._last[name][1]).strip()
 
 
 def _disguise(text: str, opening: str) -> str:

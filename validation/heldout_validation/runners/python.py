@@ -23,6 +23,7 @@ class PythonSettings(RunnerSettings):
 
 class PythonRunner(Runner):
     settings_type = PythonSettings
+    keeps_program_loaded = True
 
     def __init__(self, source: Source, settings: PythonSettings, model_version: int | None) -> None:
         super().__init__(source, settings, model_version)
@@ -66,6 +67,8 @@ class PythonRunner(Runner):
                 raise RunFailed("a process that nobody waited for has ended, so cpu_s cannot be measured")
             cost["cpu_s"] += pool_s
         answer = self._answers.from_mapping(run.scenario, reply["answer"])
+        if sign := self._answers.sign_of_failure(reply["answer"]):
+            self._doubt(run, "failure", sign)
         return [Result(run.run_id, "ok", answer | self._answers.measured(cost))]
 
     def _setup(self) -> dict[str, Any]:
