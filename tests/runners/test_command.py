@@ -226,6 +226,7 @@ def test_the_last_match_counts_even_where_it_is_not_finite(pattern, text, value)
         (r"(?<=reward: )[\d.]+", "reward: 20.5\nreward: -80.5"),
         (r"loss: ([\d.]+) ms", "loss: 2.5 ms\nloss: 3.1e+12 ms"),
         (r"loss: ([\d.]+) ms", "loss: 2.5 ms\nloss: 1,200.5 ms"),
+        (r"loss: ([\d.]+)", "loss: 2.5\nloss: -8.5 after divergence"),
         (r"loss=(\d+\.\d+)", "loss=2.5\nloss=100"),
         (r"loss: ([\d.]+)", "loss: 2.5\nloss: None"),
         (r"loss:\s+([\d.]+)", "loss:   2.5\nloss:******"),
@@ -252,6 +253,8 @@ def test_an_earlier_line_does_not_stand_in_for_a_last_one_that_the_pattern_misse
         (r"x: ([\d.]+)", "x: 12\nx: diverged", "later 'x: diverged'"),
         (r"x: (\S+) ms", "x: 12 ms\nx: 30 samples", "later 'x: 30 samples'"),
         (r"x: (\S+) ms", "mean x: 12 ms\ntotal x: 3 s", "later 'total x: 3 s'"),
+        (r"x: ([\d.]+)", "x: 12\nbaseline x: None", "later 'baseline x: None'"),
+        (r"x: (\d+\.\d+)", "x: 12.0\nx: 3 spikes", "later 'x: 3 spikes'"),
         (r"x: ([\d.]+)", "x: 12 345", "'12 345', which may be one number"),
     ],
 )
