@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from heldout._api.rounds import StrPath, take_pins
+from heldout._api.rounds import JudgingStudy, StrPath, take_pins
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import Source, read_source
-from heldout_prereg.study import Study
 from heldout_prereg.wording import abridged
 from heldout_reports import criterion_sentence
 from heldout_validation.execution import probe_seeds
@@ -63,7 +62,7 @@ def check(file: StrPath) -> Checked:
     source = load(file)
     round, runner = source.round, make_runner(source)
     pins = take_pins(source, runner)
-    study = Study(source.folder)
+    study = JudgingStudy(source.folder)
     study.check_may_try(source)
     trial = Trial(pins)
     warnings = [*source.warnings, *criteria_warnings(round), *runner.warnings, *probe_seeds(runner, round)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from heldout._api.check import load
 from heldout._api.report import refresh_reports
-from heldout._api.rounds import OnProgress, StrPath, take_pins
+from heldout._api.rounds import JudgingStudy, OnProgress, StrPath, take_pins
 from heldout_prereg.canonical import canonical, digest_of
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import MemoryLog, Result, Run
@@ -53,7 +53,7 @@ def pilot(
         raise source.error(("seeds",), "a pilot needs design seeds, as in `design: 1-3`")
     pins, runs, log = take_pins(source, runner), design_plan(round), MemoryLog()
     trial = Trial(pins)
-    with Study.locked(source.folder) as study:
+    with JudgingStudy.locked(source.folder) as study:
         study.check_may_try(source)
         execute(
             runner,

@@ -9,6 +9,7 @@ from rich.console import RenderableType
 
 from heldout._api.report import input_of, read_notes, refresh_reports
 from heldout._api.rounds import (
+    JudgingStudy,
     OnProgress,
     StrPath,
     called_for,
@@ -26,7 +27,7 @@ from heldout_prereg.record.history import Attempt, Draw
 from heldout_prereg.record.recorder import RunRecorder
 from heldout_prereg.record.surroundings import Drift
 from heldout_prereg.spec.source import Source, read_source
-from heldout_prereg.study import FrozenRound, Study
+from heldout_prereg.study import FrozenRound
 from heldout_reports import JudgedAttempt, ReportInput, report_name, verdict_table
 from heldout_validation.execution import execute, timed_jobs
 from heldout_validation.judging import JudgedHypothesis, RunSchedule, Verdict, judge
@@ -71,9 +72,9 @@ class RoundResult:
 @contextmanager
 def locked_round(source: Source) -> Iterator[FrozenRound]:
     """The file's round in its locked study. It is checked before the lock and again under it."""
-    Study(source.folder).frozen_round(source)  # so that this refusal leaves not even a lock file
+    JudgingStudy(source.folder).frozen_round(source)  # so that this refusal leaves not even a lock file
     read_notes(source)  # so that unreadable notes are refused now, and do not hide the verdict later
-    with Study.locked(source.folder) as study:
+    with JudgingStudy.locked(source.folder) as study:
         yield study.frozen_round(source)
 
 
