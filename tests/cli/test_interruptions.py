@@ -49,6 +49,28 @@ def test_a_killed_run_goes_on_where_it_stopped(frozen, tmp_path, sent, code):
     assert [("killed" in text) for text in told] == [sent == signal.SIGKILL] * 2
 
 
+def test_a_run_that_is_killed_at_each_look_gives_the_same_verdicts(study, tmp_path):
+    # H1 stops `light` at the first look, and H2 needs the last: 0.6 ** 7 is still above its level.
+    second = "  - {id: H2, claim: It is steady., candidate: new, metric: time, better: lower, "
+    second += "scenarios: [heavy], criterion: {no_worse_than: 5%, share_of_seeds: 60%}}\n"
+    text = HYPOTHESIS.replace("heldout: 4", "heldout: 12\n  looks: [5, 7]") + second
+    study.file.write_text(text, encoding="utf-8")
+    study("freeze", expect=0)
+    twin = study.copy(tmp_path / "twin")
+    expected = heldout.run(twin.file, jobs=1)
+    # Just after each early look, and in the run that completes the last. The killed run is made again.
+    for kills, answered in enumerate((20, 24, 33)):
+        with study.run_held_at(answered + kills + 1) as process:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.communicate(timeout=60)
+        (study.folder / "waiting").unlink()
+        assert len(answers(study)) == answered
+    assert heldout.run(study.file, jobs=1).hypotheses == expected.hypotheses
+    assert [[each.n for each in judged.scenarios] for judged in expected.hypotheses] == [[5, 5], [12]]
+    assert check_record(study.folder)[0] == check_record(twin.folder)[0]
+    assert "killed 3 times" in study("verify", expect=0).err
+
+
 def test_results_from_before_a_kill_cannot_be_removed(frozen, tmp_path):
     with frozen.run_held_at(6) as process:
         deadline = time.monotonic() + 60
