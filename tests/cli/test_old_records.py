@@ -35,6 +35,7 @@ def test_it_verifies_and_reports(old, round, attempt, reasons):
     assert heldout.verify(file).seal == SEALS[round, attempt]
     report = json.loads(heldout.report(file, "json").read_bytes())
     assert [hypothesis["reason"] for hypothesis in report["hypotheses"]] == reasons
+    assert any("took no fingerprints" in limit for limit in report["visible_limits"])
     assert SEALS[round, attempt] in heldout.report(file).read_text(encoding="utf-8")
 
 
@@ -68,6 +69,18 @@ def test_a_round_is_finished_and_judged_by_the_rules_of_its_freeze(study, monkey
     result = heldout.run(study.file, jobs=1)
     assert result.hypotheses[0].scenarios[0].method == method
     assert heldout.verify(study.file).seal == result.seal
+
+
+def test_verify_says_that_todays_rules_would_not_pass_it(study, monkeypatch):
+    study.model.write_text("def simulate(seed, load, gain): return {'time': seed % 2}")
+    study.edit("improves_by: 2%", "no_worse_than: {absolute: 0.02}")
+    study.edit("heldout: 4", "heldout: 25")  # so that both outcomes occur
+    with monkeypatch.context() as release:
+        release.setattr("heldout._api.freeze.RULES_VERSION", 1)
+        heldout.freeze(study.file)
+    assert heldout.run(study.file, jobs=1).verdict == "PASS"
+    (warning,) = heldout.verify(study.file).warnings
+    assert warning.startswith("H1: It passed under verdict rules 1") and "would not pass it" in warning
 
 
 def test_an_unfinished_round_is_finished_and_replicated_with_nothing_rewritten(old):

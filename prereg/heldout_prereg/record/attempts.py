@@ -16,6 +16,10 @@ from heldout_prereg.record.results import ResultLog, lines_of
 from heldout_prereg.record.stored import check_file, read_surroundings
 from heldout_prereg.record.surroundings import Drift, Surroundings, package_drift
 
+_UNWATCHED = (
+    "The release that froze this round took no fingerprints of unpinned files, so no edit to one shows."
+)
+
 
 @dataclass(frozen=True)
 class AttemptState:
@@ -45,7 +49,7 @@ class AttemptState:
             came_empty=frozenset(log.came_empty),
             jobs=tuple(start.jobs for start in course.starts if start.jobs),
             drift=functools.reduce(operator.or_, drifts, Drift()),
-            gaps=self.surroundings.gaps if self.surroundings else (),
+            gaps=self.surroundings.gaps if self.surroundings else (_UNWATCHED,),
             id=self.chain.id,
         )
 
