@@ -11,6 +11,7 @@ import pytest
 import heldout
 from heldout._api import recording
 from heldout_prereg.plan.runs import Result
+from heldout_prereg.record.anchor import lost_freezes
 from support.record_checker import check_courses
 from support.studies import HYPOTHESIS, Study, cli, git, read_lines, replace_in
 
@@ -154,8 +155,27 @@ def test_pilots_and_replications_merge(finished):
 
     assert on_both(finished.folder, lambda: work("A"), lambda: work("B")) == ["REPORT1.md"]
     assert len(list(finished.folder.glob("record/round1/pilot2-*.json"))) == 2
+    assert lost_freezes(finished.folder) == ()
     assert {draw.by for draw, _ in heldout.verify(finished.file).replications} == {"A", "B"}
     assert len(check_courses(finished.folder)) == 3
+
+
+def test_a_reverted_failure_is_named_under_the_pass_that_replaced_it(frozen, quick_runs):
+    start_repository(frozen.folder)
+    quick_runs["gain"] = 1.1
+    heldout.run(frozen.file)
+    commit(frozen.folder)
+    failed = git(frozen.folder, "rev-parse", "HEAD")
+    assert heldout.verify(frozen.file).warnings == ()
+    git(frozen.folder, "revert", "--no-edit", "HEAD")
+    quick_runs["gain"] = 0.9
+    assert heldout.run(frozen.file).verdict == "PASS"
+    (lost,) = frozen.json_report()["lost_freezes"]
+    assert (lost["round"], lost["attempt"], lost["commit"], lost["extent"]) == (1, 1, failed, "part")
+    commit(frozen.folder)
+    (warning,) = heldout.verify(frozen.file, reports=True).warnings
+    assert f"part of round 1 attempt 1 (commit {failed[:12]})" in warning
+    assert f"**Note:** {warning}" in frozen.markdown_report()
 
 
 @pytest.mark.usefixtures("no_reports")
@@ -168,6 +188,7 @@ def test_two_branches_go_on_from_format_1(tmp_path):
     assert ledger.read_bytes().startswith(before.pop(ledger))
     assert [line.keys() for line in read_lines(ledger) if line["format"] == 2] == [{"format", "check"}]
     assert all(path.read_bytes() == content for path, content in before.items())
+    assert lost_freezes(folder) == ()
     assert len(heldout.verify_study(folder)) == 5 and len(check_courses(folder)) == 6
 
 

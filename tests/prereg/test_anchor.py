@@ -104,6 +104,26 @@ def test_a_freeze_that_only_git_still_has_is_found(repo, folder):
     assert lost_freezes(repo) == lost
 
 
+@pytest.mark.parametrize(
+    ("attempt", "ledger", "format"),
+    [
+        (ATTEMPT, f"{ATTEMPT}/ledger.jsonl", 2),
+        (ATTEMPT, f"{ATTEMPT}/replication-89/ledger.jsonl", 2),
+        ("record/round1/attempt1", "record/ledger.jsonl", 1),
+    ],
+)
+def test_a_line_that_only_git_still_has_is_found(repo, attempt, ledger, format):
+    start, seal = (
+        json.dumps({"format": format, "event": e, "round": 1, "attempt": 1}) for e in ("start", "seal")
+    )
+    write(repo, {f"{attempt}/registration.json": registration("a"), ledger: f"{start}\n{seal}\n"})
+    sealed = commit(repo)
+    (repo / ledger).write_bytes(f"{start}\r\n{seal}\r\n".encode())
+    assert lost_freezes(repo) == ()
+    write(repo, {ledger: f"{start}\n"})
+    assert lost_freezes(repo) == (LostFreeze(1, 1, "d", sealed, "part"),)
+
+
 def test_the_freezes_of_another_study_are_not_lost(repo):
     write(repo, {f"other/{ATTEMPT}/registration.json": registration("b")})
     commit(repo)

@@ -2,39 +2,43 @@
 
 import contextlib
 import json
+import os
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from heldout_prereg.record import git
 from heldout_prereg.record.history import Anchor, Attempt
-from heldout_prereg.record.layout import REGISTRATION, RESULTS
+from heldout_prereg.record.layout import ATTEMPTS, LEDGER, REGISTRATION, REPLICATIONS, RESULTS, attempt_id
 from heldout_prereg.record.ledger import TIME_FORMAT
 from heldout_prereg.record.pins import RECORD_FOLDER
 from heldout_prereg.wording import listing
 
-_REGISTRATIONS = f"{RECORD_FOLDER}/round*/attempt*/{REGISTRATION}"
+_REGISTRATIONS = f"{RECORD_FOLDER}/{ATTEMPTS}/{REGISTRATION}"
+_LEDGERS = [f"{RECORD_FOLDER}/{part}{LEDGER}" for part in ("", f"{ATTEMPTS}/", f"{ATTEMPTS}/{REPLICATIONS}/")]
 _NOT_KEPT = (".lock", "pending", "report", ".DS_Store", "__pycache__")
 
 
 @dataclass(frozen=True)
 class LostFreeze:
-    """A freeze that git's history holds, but the record no longer has.
+    """A freeze, or something done under one, that git's history holds, but the record no longer has.
 
     Attributes:
         round: The round's number.
         attempt: The attempt's number within the round.
         digest: The digest of what was frozen.
         commit: The first commit that holds it.
+        extent: `whole`, or `part` if the freeze is kept, and a draw, runs, a seal or a replication is lost.
     """
 
     round: int
     attempt: int
     digest: str
     commit: str
+    extent: Literal["whole", "part"] = "whole"
 
 
 def head_commit(folder: Path) -> str | None:
@@ -75,7 +79,10 @@ def _anchor(folder: Path, started: str | None) -> Anchor:
 
 def lost_freezes(study: Path) -> tuple[LostFreeze, ...]:
     """Oldest first, from the history of the commit that is checked out. Empty if git cannot tell."""
-    kept = [_parsed(path.read_bytes()) for path in study.glob(_REGISTRATIONS)]
+    kept = {
+        path.parent.relative_to(study / RECORD_FOLDER).as_posix(): _parsed(path.read_bytes())
+        for path in study.glob(_REGISTRATIONS)
+    }
     lost: dict[str, LostFreeze] = {}
     with contextlib.suppress(git.GitFailed):
         for version in git.versions(study, f":(glob){_REGISTRATIONS}"):
@@ -84,19 +91,45 @@ def lost_freezes(study: Path) -> tuple[LostFreeze, ...]:
                     "attempt": int(attempt),
                     "digest": str(digest),
                     "frozen": {"hypothesis": {"round": int(round)}},
-                } if not any(_is_same_freeze(content, other) for other in kept):
+                } if not any(_is_same_freeze(content, other) for other in kept.values()):
                     identity = f"{round} {attempt} {digest} {content.get('time')} {content.get('nonce')}"
                     lost.setdefault(identity, LostFreeze(round, attempt, digest, version.commit))
+        for id, part in _lost_parts(study, kept):
+            lost.setdefault(id, part)
     return tuple(lost.values())
 
 
+def _lost_parts(study: Path, kept: Mapping[str, Any]) -> Iterator[tuple[str, LostFreeze]]:
+    """For each lost line of a ledger, with its attempt's id. No result can go without such a line."""
+    paths = (path for pattern in _LEDGERS for path in study.glob(pattern))
+    present = {line for path in paths for line in path.read_bytes().splitlines()}
+    for version in git.versions(study, *(f":(glob){pattern}" for pattern in _LEDGERS)):
+        lines = os.fsencode(git.ask(study, "cat-file", "blob", version.blob)).splitlines()
+        for entry in (_parsed(line) for line in lines if line not in present):
+            match entry:
+                case {"event": "freeze"}:
+                    break  # which is told of as lost whole
+                case {"round": int(round), "attempt": int(attempt), "format": format}:
+                    in_folder = (id for id in kept if f"/{id}/" in version.path)
+                    id = next(in_folder, attempt_id(round, attempt, None) if format == 1 else "")
+                    if isinstance(stored := kept.get(id), dict):
+                        yield (
+                            id,
+                            LostFreeze(round, attempt, str(stored.get("digest")), version.commit, "part"),
+                        )
+
+
 def lost_freeze_warnings(lost: Iterable[LostFreeze]) -> list[str]:
-    named = [f"round {each.round} attempt {each.attempt} (commit {each.commit[:12]})" for each in lost]
-    if not named:
-        return []
+    named: dict[str, list[str]] = {"whole": [], "part": []}
+    for each in lost:
+        name = f"round {each.round} attempt {each.attempt} (commit {each.commit[:12]})"
+        named[each.extent].append(f"part of {name}" if each.extent == "part" else name)
+    what = {"whole": "freezes" if named["whole"][1:] else "a freeze", "part": "results, a seal or a draw"}
     return [
-        f"Git's history holds {'freezes' if named[1:] else 'a freeze'} that the record no longer has: "
-        f"{listing(named)}. Each was one more try, whatever it showed."
+        f"Git's history holds {what[extent]} that the record no longer has: {listing(names)}. "
+        "Each was one more try, whatever it showed."
+        for extent, names in named.items()
+        if names
     ]
 
 

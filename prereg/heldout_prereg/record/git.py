@@ -85,14 +85,14 @@ def ignored(folder: Path, names: Iterable[str]) -> list[str]:
     return _split(ask(folder, "check-ignore", "-z", "--stdin", stdin=listed, fine=(0, 1)))
 
 
-def versions(folder: Path, pathspec: str) -> list[Version]:
+def versions(folder: Path, *pathspecs: str) -> list[Version]:
     """Each content that a matching file has had in HEAD's history, with its first commit. Oldest first."""
     if head(folder) is None:
         return []
-    commits = ask(folder, "rev-list", "--full-history", "--date-order", "--reverse", "HEAD", "--", pathspec)
+    commits = ask(folder, "rev-list", "--full-history", "--date-order", "--reverse", "HEAD", "--", *pathspecs)
     # Unlike `git log`, these two commands heed none of the user's settings.
     options = ("--stdin", "-z", "-r", "-m", "--root", "--no-renames", "--diff-filter=AM")
-    fields = iter(_split(ask(folder, "diff-tree", *options, "--", pathspec, stdin=commits)))
+    fields = iter(_split(ask(folder, "diff-tree", *options, "--", *pathspecs, stdin=commits)))
     found: dict[str, Version] = {}
     commit = ""
     for field in fields:

@@ -15,7 +15,7 @@ from heldout_reports.model.inputs import ReportInput
 from heldout_reports.sections.provenance import anchor_sentence
 
 _COMMIT = re.compile(r"\(commit ([0-9a-f]{12}), ([\d-]{10}) ([\d:]{8}) UTC\)")
-_LOST = re.compile(r"round (\d+) attempt (\d+) \(commit ([0-9a-f]{12})\)")
+_LOST = re.compile(r"(part of )?round (\d+) attempt (\d+) \(commit ([0-9a-f]{12})\)")
 _WHY_UNKNOWN = re.compile(r"(Git cannot tell whether [a-z ]+:)(?!.*(?:PASS|FAIL)).*")
 # Another processor or library moves the last digits of an unrounded figure, and of the CSV file in a page.
 _UNROUNDED = re.compile(r"\d+\.\d{12,}")
@@ -51,7 +51,10 @@ def _inputs_it_may_have_had(report: ReportInput, text: str) -> Iterator[ReportIn
     ]
     told = [anchor for anchor in anchors if anchor_sentence(anchor).removesuffix(": .") in text]
     found = dict.fromkeys(_LOST.findall(text))
-    lost = [LostFreeze(int(round), int(attempt), "", first) for round, attempt, first in found]
+    lost = [
+        LostFreeze(int(round), int(attempt), "", first, "part" if part else "whole")
+        for part, round, attempt, first in found
+    ]
     # A user's template may show git in words of its own.
     for anchor in told or [report.anchor, Anchor("uncommitted")]:
         then = as_told(report, anchor, lost)

@@ -189,12 +189,14 @@ class SeedsReport(_Model):
 
 
 class LostFreezeReport(_Model):
-    """A freeze that git's history holds, but the record no longer has."""
+    """A freeze, or something done under one, that git's history holds, but the record no longer has."""
 
     round: int
     attempt: int
     digest: str
     commit: str
+    extent: Literal["whole", "part"]
+    """`part`: the freeze is kept, and a draw, runs, a seal or a replication is lost."""
 
 
 class PinReport(_Model):
