@@ -4,6 +4,7 @@ A round is known by its number within its study. The file's name is only a hint,
 matches, and a copy under another name gets no seeds of its own.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import Source, read_source
 
 
-class Study:
+class Study(ABC):
     """A folder of hypothesis files, with their record. Opening it checks every ledger and registration."""
 
     def __init__(self, folder: Path, record: Record | None = None) -> None:
@@ -73,9 +74,9 @@ class Study:
         chain = freeze.chain
         return self.states(freeze, chain)[0].course if chain.courses[1:] else chain.course
 
+    @abstractmethod
     def has_failed(self, attempt: Attempt) -> bool:
         """Whether an unsealed attempt's verdict is FAIL for good. Only a layer that judges can tell."""
-        return False
 
     def _rank(self, state: AttemptState) -> Rank:
         course, last = state.course, state.course.entries[-1].hash

@@ -11,8 +11,8 @@ import time
 import pytest
 
 import heldout
+from heldout._api.rounds import JudgingStudy
 from heldout_prereg.record import writer
-from heldout_prereg.study import Study
 from support.record_checker import check_record
 from support.studies import HYPOTHESIS, MODEL, RUNS, cli, read_lines, spawn
 
@@ -95,7 +95,7 @@ def test_without_flock_a_stale_lock_says_how_to_recover(study, monkeypatch):
 
     monkeypatch.setattr(fcntl, "flock", unsupported)
     study("freeze", expect=0)
-    with Study.locked(study.folder):
+    with JudgingStudy.locked(study.folder):
         refusal = study("run", expect=2).err
         marker = study.folder / "record/.lock-held"
         assert f"process {os.getpid()} on " in refusal and f"rm -r {marker}" in refusal and marker.exists()
@@ -115,7 +115,7 @@ def test_a_second_writer_is_told_and_readers_are_not_held_up(frozen):
 @pytest.mark.parametrize(("state", "read"), [("frozen", 0), ("unfinished", RUNS - 1)])
 def test_a_run_that_begins_behind_a_readers_back_is_not_taken_for_tampering(request, state, read):
     study = request.getfixturevalue(state)
-    reader = Study(study.folder)
+    reader = JudgingStudy(study.folder)
     study("run", expect=0)
     assert len(reader.attempt(reader.registrations[0]).results) == read + (state == "unfinished")
 

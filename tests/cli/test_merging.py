@@ -148,6 +148,26 @@ def test_a_pass_on_one_branch_does_not_undo_a_failure_on_the_other(study, quick_
     assert len({course.seal for course in check_courses(study.folder)}) == 2
 
 
+@pytest.mark.parametrize("frozen_first", [True, False], ids=["one attempt", "the same file frozen twice"])
+@pytest.mark.parametrize(("gain", "verdict"), [(1.1, "FAIL"), (0.9, "PASS")])
+@pytest.mark.usefixtures("no_reports")
+def test_only_a_failure_outranks_a_pass_before_its_seal(study, quick_runs, frozen_first, gain, verdict):
+    def run_with(gain, stop_after):
+        quick_runs.update(gain=gain, stop_after=stop_after)
+        run_round(study.folder, 1)
+
+    if frozen_first:
+        heldout.freeze(study.file)
+    # Eight runs are the whole of the first scenario.
+    on_both(study.folder, lambda: run_with(0.9, None), lambda: run_with(gain, 8))
+    found = heldout.verify(study.file)
+    assert (found.verdict, found.finished_runs) == (verdict, 8 if verdict == "FAIL" else 16)
+    assert heldout.status(study.folder).rounds[0].latest.verdicts.verdict == verdict
+    finished = heldout.run(study.file)
+    assert finished.verdict == verdict and finished.seal == heldout.verify(study.file).seal is not None
+    assert len(check_courses(study.folder)) == 2
+
+
 def test_pilots_and_replications_merge(finished):
     def work(name):
         heldout.pilot(finished.file)
