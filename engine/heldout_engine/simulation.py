@@ -1,8 +1,9 @@
 """The simulation loop.
 
 Nothing that a sender does can come back to it sooner than four host-link latencies: up to the rack's switch,
-down to a neighbour, and the same way back. So time advances in steps of that length, and within a step each
-phase handles all its events at once, with exact times:
+down to a neighbour, and the same way back. So time advances in steps of at most that length: half of it if a
+receiver's trigger starts flows, and never more than an eighth of the timeout. Within a step each phase
+handles all its events at once, with exact times:
 
 1. Flows start, and timers fire.
 2. Senders take in the step's ACKs and NACKs, and send.

@@ -14,12 +14,13 @@ the port has idled, which is the largest `arrive - work before it` so far:
     idle so far     0   0   3      running maximum of 0-0, 1-3, 9-6
     leave           3   6  12
 
-One such scan serves all ports. Each gets its own stretch of one long *timeline*: a packet's place on it is
+One such scan serves all ports. Each gets its own part of one long *timeline*: a packet's place on it is
 `port << PORT_SHIFT` plus its time. Sorted along that line, the arrivals of all ports look like those of a
 single queue, which has run empty long before the next port's first packet comes.
 
 The scan takes queues for endless. The few ports where it finds too long a wait are then done again, packet by
-packet, and refuse what does not fit. Last, the packets that leave are ECN-marked by the queue behind them.
+packet, and refuse what does not fit; by a coin's toss, the newest queued packet is lost in its place.
+switches.py trims or drops the losers. Last, the packets that leave are ECN-marked by the queue behind them.
 """
 
 from collections.abc import Sequence
@@ -36,7 +37,7 @@ from heldout_engine.fabric.links import Hop
 from heldout_engine.model.network import Network
 from heldout_engine.state.packets import MARKED, ROW, Packets
 
-PORT_SHIFT = 46  # a port's stretch of the timeline is 70 s long
+PORT_SHIFT = 46  # a port's part of the timeline is 70 s long
 TIME_MASK = (1 << PORT_SHIFT) - 1
 COST_BITS = 16  # a port's cost is its picoseconds per byte, in fixed point
 MAX_STRETCH = 2  # the most that ACKs and NACKs can slow a port's service of data
@@ -56,6 +57,8 @@ class _Line:
 
 
 class Queues:
+    """One hop's ports, with the packets that wait in them or are on their way to them. Times are ps."""
+
     def __init__(
         self,
         hop: Hop,
@@ -65,15 +68,20 @@ class Queues:
         slowest_rate: float = 1,
         probes: Sequence[Probe] = (),
     ) -> None:
-        """`keys` give each flow's luck at this hop. `slowest_rate` is the least that a fault leaves."""
+        """`keys` has each flow's key for its random draws at this hop.
+
+        `slowest_rate` is the least share of a port's rate that a fault leaves.
+        """
         self.hop, self._keys, self._marking, self._probes = hop, keys, marking, probes
         self._normal_cost = np.ceil(hop.byte_time * 2**COST_BITS)
         self._cost = self._normal_cost.astype(np.int64)  # in the current step
         self._capacity = hop.queue_packets.astype(np.int64)
+        # The 2 ps cover the rounding of costs.
         self._longest_service = int(hop.byte_time.max() * MTU * MAX_STRETCH / slowest_rate) + 2
         if self._longest_service * int(self._capacity.max()) > TIME_MASK // 2:
             raise EngineError("the slowed link would take many seconds to drain its queue", ("link_faults",))
         self._shortest_drain = int(self._drain_time(np.arange(len(hop.share))).min())
+        # A degraded link has only its `share` of the rate, the buffer and these thresholds.
         self._ecn_low = network.ecn_low * hop.share
         ecn_range = network.ecn_high * hop.share - self._ecn_low
         self._ecn_range = ecn_range if ecn_range.any() else None
@@ -93,8 +101,9 @@ class Queues:
     def settle(self, start: int, end: int, stretch: Floats) -> tuple[Packets, Packets, Packets]:
         """Serve the time from `start` to `end`, with each port's service times multiplied by its `stretch`.
 
-        Returns the packets that leave, timed at their next stop; those that a full queue refused, timed at
-        that moment; and those that turn downward instead of taking this hop.
+        Returns the packets that leave, timed at their next stop; those that a full queue refused or pushed
+        out, timed at that moment; and those that turn downward instead of taking this hop, because their
+        receiver lies below this switch.
         """
         self._set_cost(stretch, start)
         were_queued = len(self._queued)
@@ -114,12 +123,14 @@ class Queues:
                 (line.arrive[refused] & TIME_MASK) + origin, packets.rows.take(line.index[refused])
             )
             going[refused] = staying[refused] = False
-            line.size[refused] = 0
+            line.size[refused] = 0  # they wait behind nobody, and so cause no mark
         marked = self._mark(packets, line, going) if self._marking else _NO_ROWS
         if self._probes:
             self._report(line, origin, start, end, marked, refused)
 
-        # What stays is lined up anew in the next step, ahead of all arrivals, at that step's cost.
+        # What stays is lined up anew in the next step, ahead of all arrivals, at that step's cost. A
+        # packet whose service has not begun gets the time `end - 1`, which sorts it behind the one in
+        # service and before any arrival.
         stay, go = where(staying), where(going)
         begun = gather(leave, stay)
         begun -= gather(line.service, stay)
@@ -176,7 +187,10 @@ class Queues:
         return _Line(index, arrive, size, service, leave=work)
 
     def _drain_time(self, port: Ints) -> Ints:
-        """Of a full queue. A packet fits if it would leave within this time."""
+        """Of a full queue. A packet fits if it would leave within this time.
+
+        Time stands in for bytes, since the scan gives times, and a port's cost is fixed within a step.
+        """
         time: Ints = self._capacity[port] * (self._cost[port] * MTU >> COST_BITS)
         return time
 
@@ -188,7 +202,7 @@ class Queues:
         suspects = where(line.leave - line.arrive > self._shortest_drain)
         if not suspects.size:
             return suspects
-        suspects = suspects[line.index[suspects] >= were_queued]  # what is in a queue stays in it
+        suspects = suspects[line.index[suspects] >= were_queued]  # only arrivals can be refused
         # Do each such port again, from its first suspect to its last packet.
         first = suspects[group_starts(line.arrive[suspects] >> PORT_SHIFT)]
         counts = line.arrive.searchsorted(line.arrive[first] | TIME_MASK) - first
@@ -196,7 +210,7 @@ class Queues:
         rows, bounds = first[port] + place, offsets(counts)
         arrive, service = line.arrive[rows], line.service[rows]
         latest_start = arrive + self._drain_time(arrive >> PORT_SHIFT) - service  # if it is to fit
-        # A full queue refuses long rows of arrivals. A search in this running maximum jumps over them.
+        # A full queue refuses many arrivals on end. A search in this running maximum jumps over them.
         latest_so_far = np.maximum.accumulate(latest_start)
 
         leave = np.zeros_like(arrive)  # stays 0 for a refused packet
@@ -216,11 +230,12 @@ class Queues:
     def _trade_places(self, packets: Packets, line: _Line, refused: Ints) -> None:
         """By a coin's toss, a refused packet takes the place of the newest queued one, which is lost instead.
 
-        Say Q is the newest, and a, b and c are refused in a row. If a and c win their tosses, a pushes Q out,
-        b is lost, and c pushes a out. Only `line.index` changes: the times belong to the places.
+        The coin is htsim's rule. Say Q is the newest, and a, b and c are refused one after another. If a
+        and c win their tosses, a pushes Q out, b is lost, and c pushes a out. Only `line.index` changes: the
+        times belong to the places.
         """
-        opens_a_row = group_starts(refused - np.arange(len(refused)))
-        newest = np.maximum.accumulate(refused * opens_a_row) - 1
+        opens_a_series = group_starts(refused - np.arange(len(refused)))
+        newest = np.maximum.accumulate(refused * opens_a_series) - 1
         wins = below(self._luck(packets, line.index[refused]), 2) == 1
         # Only packets of one size can trade places without moving every departure behind them.
         wins &= line.size[newest] == line.size[refused]
@@ -254,7 +269,7 @@ class Queues:
         return rows
 
     def _luck(self, packets: Packets, index: Ints) -> Keys:
-        """Random bits of these very transmissions at this hop."""
+        """Random bits of these very transmissions at this hop. The coin reads high bits, marks low ones."""
         rows = gather(packets.rows, index).view(ROW)
         return draw(self._keys.take(rows["flow"]), rows["sent"])
 

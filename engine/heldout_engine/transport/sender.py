@@ -8,7 +8,8 @@ ACKed or known lost) and a *window*. It sends whenever its next packet fits: in 
     a NACK or a timeout  moves the packet from flight back to the backlog
 
 With a window of 3 packets and 3 in flight, an ACK for 2 lets 2 more go, one packet time apart. A NACK instead
-frees room for 1, and that send is the lost packet again.
+frees room for 1, if the window stays, and that send is the lowest lost packet again. A flow that cannot
+resend after a timeout may send a *request*: a bare header that asks its receiver for an ACK, and for credit.
 
 Nothing sent in a step can be answered within it (see simulation.py), so all of a step's feedback is known in
 advance, and its sends are worked out together: for all flows at once, but each at its exact time. This module
@@ -18,7 +19,7 @@ keeps the two counts, and calls the parts that decide the rest:
     spans.py      how much then fits, and when (read it first: it defines active flow, span and burst)
     credits.py    how much the receiver allows, if it has a say (`control` is `receiver` or `both`)
     nic.py        whose turn it is, where flows share a host
-    recovery.py   what is lost and must go again
+    recovery.py   what is lost (with timers.py) and must go again (with resends.py)
     paths.py      which path each packet takes, by the load balancer
     builder.py    what each packet carries
 """
@@ -71,7 +72,9 @@ class Senders:
         self._paths = Paths(batch)
         self._credits = None if batch.settings.control == "sender" else Credits(batch.network, batch.flows)
         self._has_windows, self._probed = batch.settings.control != "receiver", bool(probes)
+        # Rounds frozen under model 1 send their requests at the step's boundary, not at the timer's deadline.
         self._exact_requests = batch.settings.model_version >= 2
+        # ps: how far past a step's start the receivers have already answered (see simulation.py).
         self._receivers_lead = 2 * batch.topology.tiers[0].link_latency
 
         # One entry per flow, written only here.
@@ -84,10 +87,10 @@ class Senders:
     def time_out(self, running: Ints, now: int) -> Packets:
         """Move overdue packets back to the backlog. Returns requests, timed at their receivers.
 
-        A flow that has no room to resend may be waiting for an ACK that its receiver is holding back. It
-        sends a *request*: a bare header that asks for that ACK, and for credit.
+        `running` are the flows that have started and not finished, whether or not they are active.
         """
-        # A packet that was only slow has left flight twice: when it timed out, and when it was ACKed.
+        # A packet that was only slow has left flight twice: when it timed out, and when it was ACKed. Put it
+        # back once, and cancel its resend. Only full packets are listed for resending (see resends.py).
         spared = self.recovery.withdraw_acknowledged(running)
         if spared.size:
             np.add.at(self._in_flight, spared, MTU)
@@ -102,19 +105,25 @@ class Senders:
         self._backlog[flows] += lost
         self._paths.time_out(timeouts.packets, now)
         if self._credits:
+            # As in htsim, a timeout while resends wait ends the use of credit that nobody granted.
             self._credits.stop_speculating(flows[timeouts.had_waiting])
 
         asking = self._stuck(timeouts, now)
         arrival = now + self._control_traffic.request_time(asking)
         if self._exact_requests:
-            # Sent at the boundary, every request's ACK would come at the same point of a later step. It must
-            # not reach its receiver in time that is already settled, though.
+            # Date each request from its timer's deadline, which may lie on either side of `now`, so that the
+            # step's length does not decide when its ACK comes. It must not arrive in settled time.
             late_by = now - timeouts.deadline[flows.searchsorted(asking)]
             arrival = np.maximum(arrival - late_by, now + self._receivers_lead)
         return self.builder.requests(asking, now, arrival)
 
     def _stuck(self, timeouts: Timeouts, now: int) -> Ints:
-        """The flows that send a request after these timeouts."""
+        """The flows that send a request after these timeouts, by htsim's rules.
+
+        One with no room to resend may be waiting for an ACK that its receiver is holding back, so it asks.
+        One that `had_waiting` resends only adds to their line, and asks only under credits, where its
+        receiver may not know that it is waiting.
+        """
         flows = timeouts.flows
         no_room = self._window(flows) < self._in_flight[flows] + timeouts.lost
         if not self._credits:
@@ -138,7 +147,8 @@ class Senders:
         events, spans = self._lay_out(flows, feedback, start, end)
 
         # 2. Work out each span's window, and from it the time and size of every send.
-        #    `active` stays as at the step's start; the bursts are worked out on a copy.
+        #    `active` stays as at the step's start; the bursts are worked out on a copy. The NIC redoes them
+        #    where flows share it or need credit. `opened` is, per ACK or NACK, the span that it opens.
         free, packet_time = self._nics.timing(flows, self._control_traffic.stretch(_HOST_LINK))
         active = ActiveFlows(free, packet_time, self._in_flight[flows], self._backlog[flows])
         if pulls is None:
@@ -152,14 +162,15 @@ class Senders:
         self._keep_count(flows, active, spans, sends, nacked)
 
         # 3. Decide what each send carries, and on which path. Feedback bears only on the sends after it.
-        next_send = sends.before_span[opened]
+        next_send = sends.before_span[opened]  # per ACK or NACK: the place of the first send after it
         if nacks.size:
             self.recovery.resends.add(feedback.take(nacks), next_send[nacks])
-        again, resent = self.recovery.resends.serve(flows, sends.bounds)
+        again, resent = self.recovery.resends.serve(flows, sends.bounds)  # places among the sends, and seqs
         picks = Picks(flows, sends.owner, sends.bounds, start, sends.time)
         entropy = self._paths.choose(picks, feedback, spans.owner[opened], next_send)
         packets = self.builder.data(flows, sends, entropy, again, resent)
         if spending:
+            # Each packet says how much credit its flow wants. One that uses the credit up asks for an ACK.
             target, used_up = spending.close()
             self._table.note_targets(packets, target)
             packets["flags"] |= used_up * ASKS
@@ -201,7 +212,7 @@ class Senders:
         return AckEvents(flow, opened, size, rtt, timed, nack, marked, feedback["missing"], last_hop), spans
 
     def _open_windows(self, flows: Ints, events: AckEvents, spans: Spans, active: ActiveFlows) -> None:
-        """Fill in each span's window and burst. A flow's first span keeps the last step's window."""
+        """Fill in each span's window and burst. A flow's first span has its window before any feedback."""
         first = spans.bounds[:-1]
         window = spans.window[first] = self.windows.window[flows]
         spans.begin[first], spans.sent[first] = active.burst(window, spans.start[first], spans.until[first])
@@ -214,7 +225,7 @@ class Senders:
         """Fill in the windows, and cut the spans at each pull. Also returns the span that each ACK opens."""
         assert self._credits
         owner = self._place[pulls.flow]
-        if self._has_windows or self._probed:
+        if self._has_windows or self._probed:  # a trace wants each ACK's delay, even without a window
             # The NIC will redo these bursts. They only tell the controller about how much is in flight.
             np.minimum(active.backlog, self._credits.most_sent(flows, pulls, owner), out=active.backlog)
             self._open_windows(flows, events, spans, active)

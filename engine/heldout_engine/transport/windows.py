@@ -12,10 +12,16 @@ other, so the loop goes over *ranks*: every flow's first ACK of the step, then e
 Six ACKs take three calls, and so would six thousand if no flow had more than three. The flows with the most
 ACKs come first, so that those of a rank are a slice of the state, which the controller changes in place.
 
-After each call the NIC sends a *burst*: what the new window allows until the flow's next ACK (see spans.py).
-Where the runs of a batch have different controllers, each gets a loop of its own.
+After each call comes a *burst*: what the new window allows until the flow's next ACK (see spans.py). It is
+worked out as if the flow had its NIC to itself and needed no credit. Otherwise nic.py redoes it, without
+calling the controller again, whose `in_flight` was then an estimate. Where the runs of a batch have different
+controllers, each gets a loop of its own, except that neighbouring built-in variants of NSCC (Ultra Ethernet's
+controller) share one: see controllers/blend.py.
 
-The delay figures that all controllers share (base RTT, delay, average delay) are kept here too.
+The delay figures that all controllers share are kept here too. The *network RTT* is the round trip of the
+longest path with empty queues. A flow's *base RTT* starts there, and falls to the least RTT that it has seen.
+A *delay* is an RTT less the base RTT. Its average follows NSCC's rules, with htsim's constants, whichever
+controller reads it.
 """
 
 from collections.abc import Callable, Sequence
@@ -46,7 +52,7 @@ class AckEvents:
     span: Ints  # that each one opens: the time until the flow's next, in which its window stays the same
     size: Ints  # bytes that it takes out of flight
     rtt: Ints  # ps
-    timed: Bools  # the RTT is that of a known transmission
+    timed: Bools  # the sender can tell which copy of the packet it answers, so the RTT counts
     nack: Bools
     marked: Bools
     missing: Array  # packets that the receiver lacked below its highest
@@ -67,7 +73,7 @@ class _Signals:
     ceiling: Floats  # the largest window allowed
     memory: Floats  # average delay = memory * average delay + sample
     sample: Floats
-    shown: list[Array]  # the first fields of `Acks`, read only
+    shown: list[Array]  # read-only views for the first fields of `Acks`, in the order of those
     column: Callable[[str], Array]  # the other facts of `Acks`, by name
 
 
@@ -77,17 +83,19 @@ class Windows:
     def __init__(self, batch: Batch, probes: Sequence[Probe] = ()) -> None:
         self._batch, self._network = batch, batch.network
         self._probes = [probe for probe in probes if probe.wants_acks]
+        # The controllers write to this array through views in their state.
         self.window = np.full(batch.flows, float(batch.network.initial_window))
         self.base_rtt = np.full(batch.flows, round(batch.network.rtt_us * MICROSECOND))  # ps
         self._average_delay = np.zeros(batch.flows)  # µs
-        stretches = batch.stretches(lambda scenario: scenario.controller)
-        self._controls = controls_for(stretches, batch.settings, batch.network, self.window)
+        choices = batch.stretches(lambda scenario: scenario.controller)  # each with the flows that it serves
+        self._controls = controls_for(choices, batch.settings, batch.network, self.window)
         self._bounds = np.array([*(control.flows.start for control in self._controls), batch.flows])
 
-    def apply(self, events: AckEvents, spans: Spans, senders: ActiveFlows, flows: Ints) -> None:
+    def apply(self, events: AckEvents, spans: Spans, active: ActiveFlows, flows: Ints) -> None:
         """Fill in, for the span that each event opens, the window and the burst of packets that it allows.
 
-        `flows` are the step's active ones in ascending order, and `senders` their state before any event.
+        `flows` are the step's active ones in ascending order, and `active` their state before any event.
+        That stays as it is: the loop works on a copy.
         """
         base_rtt = self._lower_base_rtt(events)
         # Each flow has one span more than it has events.
@@ -99,15 +107,12 @@ class Windows:
             ranks = Ranks.of(first_event[own], counts[own])
             signals = self._signals(events, spans, base_rtt, ranks.order)
             hearing = ranks.groups + own.start
-            self._run_ranks(control, ranks, signals, spans, senders[hearing], flows[hearing])
+            self._run_ranks(control, ranks, signals, spans, active[hearing], flows[hearing])
             if self._probes:
                 self._report(events, spans, signals, ranks.order)
 
-    def time_out(self, flows: Ints, lost_bytes: Floats, now: int) -> Floats:
-        """Tell the controllers that so many bytes of these flows, in ascending order, have timed out.
-
-        Returns the flows' new windows.
-        """
+    def time_out(self, flows: Ints, lost_bytes: Floats, now: int) -> None:
+        """Tell the controllers that so many bytes of these flows, in ascending order, have timed out."""
         for control, own in self._by_controller(flows):
             rows, base_us = flows[own] - control.flows.start, self.base_rtt[flows[own]] / MICROSECOND
             state = control.state.take(rows)
@@ -119,7 +124,6 @@ class Windows:
             state["window"] = np.minimum(np.maximum(state["window"], PACKET), ceiling)
             control.refuse_nan(state["window"])
             control.state.put(rows, state)
-        return self.window[flows]
 
     def _by_controller(self, flows: Ints) -> list[tuple[Control, slice]]:
         """The controllers of these ascending flows, each with its part of them."""
@@ -153,7 +157,8 @@ class Windows:
         ceiling = self._ceiling(base_us)
 
         # NSCC's rules for the average. A long delay without a mark is put down to a single slow path, and
-        # counts as a quarter of the base RTT. A NACK counts as a full queue, which is one network RTT.
+        # counts as a quarter of the base RTT. A NACK counts as one network RTT: the wait in a full queue
+        # of the default size.
         sample = np.where((delay > self._network.target_delay_us) & ~marked, 0.25 * base_us, delay)
         trimmed = where(nack)
         sample[trimmed], delay[trimmed] = self._network.rtt_us, 0
@@ -177,8 +182,8 @@ class Windows:
         source, destination = self._batch.source[flow], self._batch.destination[flow]
         leaves_rack = source // topology.rack_size != destination // topology.rack_size
         leaves_pod = source // topology.pod_size != destination // topology.pod_size
-        hops: Ints = 1 + 2 * leaves_rack + 2 * leaves_pod
-        return hops
+        switches: Ints = 1 + 2 * leaves_rack + 2 * leaves_pod  # which is what `Acks.hops` counts
+        return switches
 
     def _run_ranks(
         self,
@@ -186,27 +191,27 @@ class Windows:
         ranks: Ranks,
         signals: _Signals,
         spans: Spans,
-        senders: ActiveFlows,
+        active: ActiveFlows,
         flows: Ints,
     ) -> None:
-        """The loop at the top of this file. `senders` and `flows` are in the order of `ranks.groups`."""
+        """The loop at the top of this file. `active` and `flows` are in the order of `ranks.groups`."""
         rows = flows - control.flows.start
         state, averages = control.state.take(rows), self._average_delay[flows]
-        shown_averages, shown_in_flight = _read_only(averages), _read_only(senders.in_flight)
+        shown_averages, shown_in_flight = _read_only(averages), _read_only(active.in_flight)
         window, begin, sent = np.empty((3, len(signals.span)))
         any_untimed, any_lost = any_true(signals.untimed), np.count_nonzero(signals.lost)
         present = None
         with control.choice.blamed():
             for taking_part, rank in ranks.steps:
                 if taking_part != present:  # some flows have run out of events
-                    present, here, average = taking_part, senders[taking_part], averages[taking_part]
+                    present, here, average = taking_part, active[taking_part], averages[taking_part]
                     current = Flows({name: column[taking_part] for name, column in state.items()})
                     of_flows = shown_averages[taking_part], shown_in_flight[taking_part]
 
                 # 1. Book the event.
                 average *= signals.memory[rank]
                 average += signals.sample[rank]
-                if any_untimed:
+                if any_untimed:  # the controller sees this through the view in `shown`
                     np.putmask(signals.delay[rank], signals.untimed[rank], average)
                 here.in_flight -= signals.size[rank]
                 if any_lost:
@@ -228,6 +233,7 @@ class Windows:
         spans.window[signals.span], spans.begin[signals.span], spans.sent[signals.span] = window, begin, sent
 
     def _report(self, events: AckEvents, spans: Spans, signals: _Signals, order: Ints) -> None:
+        """Show the probes each event, flow by flow, with the windows of the spans before and after it."""
         by_flow = np.argsort(order)
         span = signals.span[by_flow]
         time, new, _, nack, marked, delay, _, ceiling = (column[by_flow] for column in signals.shown)
