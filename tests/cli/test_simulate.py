@@ -111,11 +111,11 @@ def test_the_plot_shows_the_bottleneck_and_what_did_not_finish(limit, words):
 
 
 def test_the_manuals_walk_through_and_examples(capsys):
-    metrics, library_use, generator = blocks("bench.md", "python")
-    study = blocks("bench.md", "yaml")[0]
+    metrics, library_use, generator = blocks("simulating.md", "python")
+    study = blocks("simulating.md", "yaml")[0]
     files = {
         "my_lb.py": blocks("balancers.md", "python")[0],
-        "sizes.txt": blocks("bench.md", "text")[0],
+        "sizes.txt": blocks("simulating.md", "text")[0],
         "metrics.py": metrics,
         "bursts.py": generator,
         "round1.yaml": study.replace("heldout: 20", "heldout: 2").replace("load: 0.4", "load: 0.1"),
@@ -123,7 +123,10 @@ def test_the_manuals_walk_through_and_examples(capsys):
     for name, text in files.items():
         Path(name).write_text(text)
     command = (
-        blocks("bench.md", "sh")[0].replace("\\\n", "").replace("1-4", "1").replace("load: 0.4", "load: 0.1")
+        blocks("simulating.md", "sh")[0]
+        .replace("\\\n", "")
+        .replace("1-4", "1")
+        .replace("load: 0.4", "load: 0.1")
     )
     assert exit_code(shlex.split(command)[1:]) == 0
     assert "small_p99" in capsys.readouterr().out
