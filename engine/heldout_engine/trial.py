@@ -40,8 +40,8 @@ def try_out(scenario: Scenario) -> None:
         )
     else:
         fault = (
-            "the same seed gave two results. Use no random numbers, clock or global variable, "
-            "and keep all that changes in `flows`"
+            "the same seed gave two results. Use no clock, global variable or random numbers other than a "
+            "balancer's `packets.random`, and keep all that changes in `flows`"
         )
     raise EngineError(f"{' or '.join(choice.name for choice in users)}: {fault}", (users[0].key,))
 

@@ -70,7 +70,8 @@ def pilot(
                 "the pilot lost its workers before it ended, so it was not recorded; run it again"
             )
         study.add_pilot(round, _code_digest(round, runner, pins), runs, log.results)
-        cautions = [*runner.doubts.values(), *trial.warnings(runner.files_now(), tidy=False)]
+        cautions = [*runner.warnings, *runner.review((run, log.results[run.run_id]) for run in runs)]
+        cautions += [*runner.doubts.values(), *trial.warnings(runner.files_now(), tidy=False)]
         for frozen in study.frozen_rounds():
             if frozen.registration.number == round.round:  # its reports count the pilots
                 cautions += refresh_reports(frozen)

@@ -93,6 +93,7 @@ def test_balancers_share_a_batch_without_moving_a_result(tmp_path):
         ("return packets.random * np.nan", "not nan"),
         ("pass", "a number for each of its 16 flows, not None"),
         ("return [1, 2]", r"in the shape \(2,\)"),
+        ("return packets.size", "mine.py:6: .*'size'; it has number, random, time_us$"),
         ("return 1 / 0", "mine.py:6: ZeroDivisionError"),
     ],
 )

@@ -2,6 +2,7 @@ import pickle
 
 import pytest
 
+import heldout
 from heldout_engine import METRICS, MODEL_VERSION, Nscc, Scenario, simulate
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Run
@@ -179,3 +180,14 @@ def test_a_frozen_round_gets_its_own_model(tmp_path):
     assert make_runner(source, model_version=1).model_version == 1
     with pytest.raises(InputError, match="upgrade heldout"):
         make_runner(source, model_version=MODEL_VERSION + 1)
+
+
+def test_a_pilot_warns_of_a_fault_that_no_run_reached_and_of_a_misnamed_method(tmp_path):
+    files = {"cc.py": "from heldout import Nscc\nclass Mine(Nscc):\n    def on_ack(self, flows, acks): pass"}
+    slow = {"tier": "tor", "switch": 0, "uplink": 0, "rate": 0.5, "from_us": 5}
+    faults = [slow, slow | {"uplink": 1, "from_us": 5000}]
+    defaults = {"link_faults": faults, "controller": "cc.py:Mine"}
+    source = engine_study(tmp_path, files, defaults=defaults)
+    misnamed, late = heldout.pilot(source.path, jobs=1).cautions
+    assert "Mine.on_ack is never called" in misnamed
+    assert late.startswith("scenario 'only': link fault 2 begins at 5,000 µs, but the last flow ended")

@@ -26,7 +26,7 @@ class Flows:
         self.__dict__.update(arrays)
 
     def __getattr__(self, name: str) -> Array:
-        raise AttributeError(f"flows have no {name!r}; declare it in state()")
+        raise AttributeError(f"flows have no {name!r}, only what state() declares and a controller's window")
 
     def __setattr__(self, name: str, value: Any) -> None:
         # `flows.x += 1` has already changed the array, and then assigns it to itself.

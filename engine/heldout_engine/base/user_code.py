@@ -14,6 +14,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import is_dataclass
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, source_from_cache
@@ -59,6 +60,8 @@ class UserCode:
             raise
         except (Exception, SystemExit) as error:
             cause = str(error) if isinstance(error, EngineError) else f"{type(error).__name__}: {error}"
+            if isinstance(error, AttributeError) and is_dataclass(error.obj):  # such as `acks`
+                cause += f"; it has {', '.join(name for name in dir(error.obj) if name[0] != '_')}"
             raise EngineError(f"{self._place_of(error)}: {cause}", self.key) from error
         finally:
             _running.reset(token)

@@ -115,6 +115,10 @@ class Runner(ABC):
         except RunFailed as failure:
             return failed(runs, str(failure))
 
+    def review(self, results: Iterable[tuple[Run, Result]]) -> list[str]:
+        """Warnings that only a whole pilot's results can give."""
+        return []
+
     def replay(self, run: Run) -> Transcript:
         """Repeat one run, outside any record."""
         self.discard_bytecode()

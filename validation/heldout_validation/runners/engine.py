@@ -7,10 +7,11 @@ that can share steps go together, in batches as large as memory allows, unless w
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from heldout_engine import FlowTrace, Scenario, trace
 from heldout_engine.state.batch import sharing_key
@@ -86,11 +87,25 @@ class EngineRunner(ScenarioRunner):
             for run, answer in zip(runs, answers, strict=True)
         ]
 
+    def review(self, results: Iterable[tuple[Run, Result]]) -> list[str]:
+        makespans: defaultdict[str, list[float | None]] = defaultdict(list)
+        for run, result in results:
+            makespans[run.scenario].append(result.metrics.get("makespan"))
+        missed = (
+            f"scenario {name!r}: {warning}"
+            for (name, _), parameters in self.parameters.items()
+            if "link_faults" in parameters
+            for warning in self._scenario(parameters).missed_faults(makespans[name])
+        )
+        return list(dict.fromkeys(missed))
+
     def trace(self, run: Run) -> tuple[FlowTrace, Result]:
         """Repeat one run in this process, and follow its slowest flow."""
-        scenario = Scenario.from_parameters(self.parameters[run.scenario, run.arm], self.folder, self.model)
-        traced = trace(scenario, run.seed)
+        traced = trace(self._scenario(self.parameters[run.scenario, run.arm]), run.seed)
         return traced, self.result(run, traced.outcome.metrics)
+
+    def _scenario(self, parameters: Mapping[str, Any]) -> Scenario:
+        return Scenario.from_parameters(parameters, self.folder, self.model)
 
     def _cost(self, run: Run) -> _Cost:
         return self._costs[run.scenario, run.arm]
