@@ -25,6 +25,7 @@ from heldout_prereg.record.stored import pilot_view, read_pilot
 from heldout_prereg.record.writer import RecordWriter, locked
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import Source, read_source
+from heldout_prereg.wording import abridged
 
 
 class Study(ABC):
@@ -268,7 +269,10 @@ class FrozenRound:
         if phrase is not None:
             if found := self.replication_id(phrase):
                 return found
-            cause = "has no replication with this phrase; `heldout replicate` begins one"
+            draws = (chain.course.draw for chain in self._freeze.replications)
+            phrases = ", ".join(abridged([repr(draw.phrase) for draw in draws if draw], 5))
+            others = f", only with {phrases}" if phrases else ""
+            cause = f"has no replication with this phrase{others}; `heldout replicate` begins one"
             raise InputError(f"round {self.registration.number} {cause}")
         unfinished = [chain.id for chain in self._freeze.replications if not chain.course.seal]
         if len(unfinished) > 1:

@@ -144,7 +144,8 @@ def test_a_beacon_round_gives_the_seeds_once_it_is_due(tmp_path, services):
 @pytest.fixture(scope="module")
 def replicated_once(finished_once, tmp_path_factory):
     study = finished_once.copy(tmp_path_factory.mktemp("replicated") / "study")
-    assert "Replication by The editor" in study("replicate", *PHRASE, expect=0).out
+    shown = study("replicate", *PHRASE, expect=0).out
+    assert "Replication by The editor" in shown and "Seal of the replication: " in shown
     return study
 
 
@@ -163,6 +164,11 @@ def test_a_replication_has_seeds_of_its_own_and_stands_beside_the_original(repli
     before, calls = replicated.contents(), replicated.calls()
     assert "The editor began" in replicated("replicate", *PHRASE[:3], "Another", expect=0).err
     assert (replicated.contents(), replicated.calls()) == (before, calls)
+
+
+def test_an_unknown_phrase_is_answered_with_those_on_record(replicated):
+    assert "only with" in (refusal := replicated("export", "--phrase", "other words", expect=2).err)
+    assert PHRASE[1] in refusal
 
 
 def test_a_replication_resumes_and_its_failure_leaves_the_verdict(finished):
