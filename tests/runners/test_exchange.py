@@ -191,6 +191,9 @@ def test_a_long_wrong_file_is_refused_without_reading_it_all(read):
         ("state", "killed"),
         ("STATUS", "Running"),
         ("State", "NODE_FAIL"),
+        ("run_status", "FAILED"),
+        ("attributes.status", "KILLED"),
+        ("JobState", "TIMEOUT"),
     ],
 )
 def test_a_run_that_did_not_finish_is_an_error_whatever_it_last_logged(read, column, state):
@@ -212,8 +215,7 @@ def test_a_state_that_is_a_parameter_or_unknown_fails_no_run(summarise):
             ("status", "ok", state)
             for state in ("completed with errors", "Completed (timeout)", "done: diverged", "success=false")
         ],
-        ("run_status", "FINISHED", "FAILED"),
-        ("attributes.status", "FINISHED", "FAILED"),
+        ("run_status", "FINISHED", "Finished (failed)"),
         ("error_message", "", "OOM"),
         ("errors", "none", "OOM"),
         ("exit_code", "0", "137"),

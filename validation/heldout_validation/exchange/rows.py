@@ -13,7 +13,7 @@ from heldout_validation.exchange.table import Table, column_key
 from heldout_validation.processes.process_group import ERROR_TAIL_CHARACTERS
 from heldout_validation.runners.external import RUN_COLUMNS
 from heldout_validation.runners.metrics import MAX_OTHER_NAME, NUMBER, metrics_by_scenario
-from heldout_validation.runners.states import NOTHING, is_failed, is_nothing, is_whole
+from heldout_validation.runners.states import NOTHING, is_failed, is_nothing, is_whole, names_a_state
 
 # So many characters of a decimal fraction make it precise enough, wherever it was cut.
 _AMPLE_LENGTH = 9
@@ -60,6 +60,8 @@ class RowReader:
         others = self._other_columns(self.taken)
         self.others = set(others.values())  # the columns that neither the file nor the plan names
         self.metrics |= others
+        # Such as `run_status`. It may as well be `random_state`, so only a word of failure there counts.
+        self._other_states = [index for title, index in others.items() if names_a_state(title)]
 
     def parameters(self, run: Run) -> Mapping[str, Any]:
         return self._parameters[run.scenario, run.arm]
@@ -132,7 +134,7 @@ class RowReader:
         return CAME_EMPTY if texts and not any(texts) else None
 
     def _bad_state(self, run: Run, cells: list[str]) -> str | None:
-        for column in self.states:
+        for column in (*self.states, *self._other_states):
             title, state = self._table.header[column], _cell(cells, column)
             if self.parameters(run).get(title) == state:
                 continue  # the plan's own column for a parameter of that name

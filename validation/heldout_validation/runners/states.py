@@ -34,12 +34,16 @@ def is_whole(state: str) -> bool:
     return is_failed(state) or bool(_FINISHED.match("".join(_words(state))))
 
 
+def names_a_state(name: str) -> bool:
+    return "".join(_words(name)).endswith(("status", "state"))
+
+
 def hints_at_failure(name: str, text: str) -> bool:
     """Whether a column or key seems to say that its run failed. It may as well be one more measurement."""
     key = "".join(_words(name))
     if key in ("exitcode", "exitstatus", "returncode"):
         return not is_nothing(text) and not is_finished(text)
-    if key.endswith(("status", "state")):
+    if names_a_state(name):
         return is_failed(text) or any(map(is_failed, _words(text)))
     if key in ("success", "succeeded", "ok", "finished", "completed"):
         return text.casefold() in ("false", "no", "0")
