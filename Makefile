@@ -6,8 +6,10 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/heldout demo
 
+# The tests start Python hundreds of times. Neither compiling nor idle BLAS threads should add to each start.
 test: .venv/installed
-	$(BIN)/pytest -q -n auto
+	$(BIN)/python -m compileall -q -x starters heldout engine prereg reports validation
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .
