@@ -61,7 +61,7 @@ class Criterion(Model):
     # Judging has the methods, and refuses a name that is none of them.
     test: str = Field("t", description="How the change is estimated.")
     summary: Literal["mean", "median"] = Field("mean", description="What `test: point` compares.")
-    average: Literal["geometric", "arithmetic"] | None = Field(
+    average: Literal["arithmetic", "geometric"] | None = Field(
         None, description="Under a relative margin: the pairs' typical ratio (default), or that of the means."
     )
     share_of_seeds: Share | None = Field(None, description="It holds on at least this share of all seeds.")
