@@ -5,14 +5,25 @@ from pathlib import Path
 
 import pytest
 
+import heldout
 from heldout.cli import exit_code
 
-CONGESTION = Path(__file__).parents[2] / "examples" / "uet-congestion"
+EXAMPLES = Path(__file__).parents[2] / "examples"
+CONGESTION = EXAMPLES / "uet-congestion"
 
 
-@pytest.mark.parametrize("round", [1, 2, 3])
-def test_the_congestion_study_verifies(round):
-    assert exit_code(["verify", str(CONGESTION / f"round{round}.yaml")]) == 0
+@pytest.mark.parametrize(
+    ("study", "verdicts"),
+    [("uet-congestion", "FAIL FAIL FAIL PASS"), ("bootstrap", "FAIL"), ("optimisers", "FAIL")],
+)
+def test_each_study_verifies_with_its_reports_and_has_the_verdicts_that_it_tells_of(study, verdicts):
+    found = heldout.verify_study(EXAMPLES / study, reports=True)
+    assert [round.verdict for round in found] == verdicts.split()
+
+
+def test_the_controller_of_round_4_still_loads(tmp_path):
+    file = shutil.copytree(CONGESTION, tmp_path / "study") / "round4.yaml"
+    assert heldout.check(file).pinned == ("last_hop_switch.py",)
 
 
 def test_a_looser_margin_does_not_turn_the_congestion_study_into_a_pass(tmp_path):
