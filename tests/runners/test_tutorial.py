@@ -33,4 +33,4 @@ def test_the_tutorials_commands_do_what_it_says(tmp_path):
     assert re.search(r"H1.*PASS.*H2.*FAIL", printed["heldout run round1.yaml  # exits 1"], re.DOTALL)
     assert "no_worse_than" in printed["heldout run round1.yaml  # exits 4"]
     assert "Restock to a forecast" in (tmp_path / "REPORT2.md").read_text(encoding="utf-8")
-    assert (tmp_path / "REPORT2.html").is_file()
+    assert "seven herons at dusk" in (tmp_path / "REPORT2.html").read_text(encoding="utf-8")
