@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from heldout.cli.codes import ExitCode
-from heldout.cli.output import complain
+from heldout.cli.output import complain, never_silent
 from heldout.cli.signals import Stopped, orderly_stop
 from heldout_prereg.errors import HeldoutError
 
@@ -27,7 +27,7 @@ def exit_code(arguments: Sequence[str]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        with orderly_stop():
+        with orderly_stop(), never_silent():
             code = _invoke(arguments)
             print(end="", flush=True)
             return code

@@ -3,8 +3,9 @@
 import logging
 import re
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,13 +16,34 @@ if TYPE_CHECKING:
 # Users' text must not be able to move the cursor or retitle the terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNWRAPPED_WIDTH = 10_000
+SILENCE_S = 5.0
+
+heard = threading.Event()  # set once the command has shown any sign of life
+
+
+@contextmanager
+def never_silent() -> Iterator[None]:
+    """Any step may be slow: reading a large pool, checking many cases, judging a long record."""
+
+    def remind() -> None:
+        if not heard.wait(SILENCE_S):
+            logging.getLogger("heldout").info("Still working...")
+
+    heard.clear()
+    threading.Thread(target=remind, daemon=True).start()
+    try:
+        yield
+    finally:
+        heard.set()
 
 
 def say(text: str = "") -> None:
+    heard.set()
     print(_visible(text))
 
 
 def complain(text: str) -> None:
+    heard.set()
     if sys.stderr:
         print(_visible(text), file=sys.stderr, flush=True)
 

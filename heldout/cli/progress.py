@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from heldout.cli.output import complain
+from heldout.cli.output import complain, heard
 
 if TYPE_CHECKING:
     from heldout import Progress
@@ -57,6 +57,7 @@ def _bar() -> Iterator[Callable[["Progress"], None]]:
         task = bar.add_task("", total=1.0, visible=False)
 
         def update(state: "Progress") -> None:
+            heard.set()
             bar.update(task, completed=state.fraction, description=_describe(state), visible=True)
 
         yield update

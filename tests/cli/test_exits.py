@@ -12,6 +12,7 @@ import typer
 
 import heldout
 import heldout._api.check
+from heldout.cli import output
 from support.studies import cli, spawn
 
 
@@ -139,3 +140,14 @@ def test_heavy_libraries_are_not_loaded(tmp_path, code, allowed):
     )
     heavy = {"numpy", "pydantic", "scipy", "matplotlib", "jinja2", "dask", "distributed", "rich", "ruamel"}
     assert heavy & set(done.stdout.splitlines()[-1].split()) == allowed
+
+
+def test_a_command_that_takes_long_says_so(monkeypatch):
+    monkeypatch.setattr("heldout.cli.output.SILENCE_S", 0)
+    monkeypatch.setattr("heldout._api.check.schema", lambda: output.heard.wait(60) and {})
+    assert cli("schema").err == "Still working...\n"
+
+
+def test_a_pilot_tells_of_a_result_that_would_fail_the_claim(study):
+    study.trigger("nan", 1)
+    assert "[pilot-unusable]" in study("pilot", expect=0).err

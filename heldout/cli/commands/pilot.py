@@ -32,5 +32,4 @@ def pilot(
             on_progress=on_progress,
         )
     show(found)
-    in_table = {fact.code for fact in found.facts}
-    tell(notice for notice in found.notices if notice.code not in in_table)
+    tell(notice for notice in found.notices if notice.code != "too-few-seeds")  # which the table says

@@ -15,6 +15,7 @@ runner:
   kind: command                   # no shell; the last line of output is a JSON object of metrics
   argv: [python3, sim.py, "{spread}", "{hedge_after_ms}", "{seed}"]
   timeout_s: 600
+  # `read: "measure.py:read"` takes metrics from any other output; `keep: [model.json]` saves a run's files
 
 arms:                             # name -> parameters; every arm runs in every scenario, on the same seeds
   patient: {hedge_after_ms: 1000}
