@@ -59,16 +59,18 @@ def hash_file(path: Path) -> str:
 
 def both_hashes(source: Path | bytes) -> tuple[str, str]:
     """That of `hash_file`, and that of the very bytes."""
-    exact, as_text = hashlib.sha256(), hashlib.sha256()
+    exact, as_text = hashlib.sha256(), None  # the two are one until the first CR
     is_text, held_back = True, b""
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
         while chunk := file.read(_CHUNK):
+            if (is_text := is_text and b"\0" not in chunk) and (as_text or b"\r" in chunk):
+                text, held_back = held_back + chunk, b"\r" * chunk.endswith(b"\r")
+                as_text = as_text or exact.copy()
+                as_text.update(text.removesuffix(held_back).replace(b"\r\n", b"\n"))
             exact.update(chunk)
-            if is_text := is_text and b"\0" not in chunk:
-                chunk, held_back = held_back + chunk, b"\r" * chunk.endswith(b"\r")
-                as_text.update(chunk.removesuffix(held_back).replace(b"\r\n", b"\n"))
-    as_text.update(held_back)
-    return (as_text if is_text else exact).hexdigest(), exact.hexdigest()
+    if as_text:
+        as_text.update(held_back)
+    return (as_text if as_text and is_text else exact).hexdigest(), exact.hexdigest()
 
 
 def replace_file(path: Path, content: bytes) -> None:

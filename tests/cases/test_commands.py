@@ -161,3 +161,19 @@ def test_a_listing_that_leaves_an_item_out_is_caught(tmp_path):
     check_listing(round.pools["any"], round.listings["any"], rows, file_hash(rows))
     with pytest.raises(IntegrityError, match=r"does not list the items that pool\.jsonl holds"):
         check_listing(round.pools["any"], round.listings["any"].partition(b"\n")[2], rows, file_hash(rows))
+
+
+def test_more_items_do_not_hide_that_the_same_code_had_another_try(tmp_path):
+    for number, rows, margin in ((1, 12, "50%"), (2, 30, "2%")):
+        file = write_round(tmp_path, number, cases={"any": NEAR}, rows=rows, margin={"improves_by": margin})
+        heldout.freeze(file)
+        result = heldout.run(file, jobs=1)
+    assert [notice.code for notice in result.notices if notice.level == "warning"] == ["same-code-again"]
+
+
+def test_an_import_holds_a_changed_pool_against_the_freeze(tmp_path):
+    file = write_round(tmp_path, runner={"kind": "external"}, cases={"any": NEAR})
+    succeed("freeze", file)
+    (tmp_path / "pool.jsonl").write_text("{}\n")
+    (tmp_path / "results.csv").write_text("run_id,cost\n")
+    assert "pool.jsonl" in succeed("import", file, tmp_path / "results.csv", code=4)

@@ -274,6 +274,20 @@ def test_cells_of_a_csv_file_stay_text(read, pool):
 
 
 @pytest.mark.parametrize(
+    ("name", "text", "row"),
+    [
+        ("p.csv", "start,end\nIt is in, Paris\n", {"start": "It is in", "end": " Paris"}),
+        ("p.csv", 'start, end\nIt is in, "Paris"\n', {"start": "It is in", "end": "Paris"}),
+        ("p.tsv", "text\nWell, no\n", {"text": "Well, no"}),
+        ("p.tsv", "text, raw\tlabel\nWell, no\t0\n", {"text, raw": "Well, no", "label": "0"}),
+    ],
+)
+def test_spaces_and_commas_within_cells_are_kept(read, pool, name, text, row):
+    pool(text, name)
+    assert given(read(f"item: {{pool: {name}, design: 0%}}", count="all")) == [row]
+
+
+@pytest.mark.parametrize(
     ("name", "text", "keys", "cause"),
     [
         ("p.jsonl", "\n", "", ":1: the pool is empty"),
@@ -332,12 +346,35 @@ def test_unspent_items_come_first_and_spent_ones_are_counted(read, pool):
     assert [fact.figures for fact in overlap_facts(anew, first)] == [{"shared": shared, "items": 20}]
 
 
+def test_renumbered_rows_stay_spent(read, pool):
+    entry, texts = "item: {pool: pool.jsonl, id: n, design: 50%}", [f"text {n}" for n in range(60)]
+    pool([{"n": n, "text": text} for n, text in enumerate(texts)])
+    source = read(entry, edit=("1-3", "1-20"))
+    earlier = design_plan(source.round)
+    piloted = {row["text"] for row in given(source, earlier)}
+    pool([{"n": n, "text": text} for n, text in enumerate(["a new first row", *texts])])
+    source = read(entry, count="all")
+    spent, facts = find_spent(source.round, earlier)
+    plan = plan_of(source, spent=spent)
+    was_piloted = [row["text"] in piloted for row in given(source, plan)]
+    assert [run.case.is_spent for run in plan[::2]] == was_piloted and any(was_piloted) and not facts
+
+
+def test_a_pool_in_another_file_and_form_gets_a_note(read, pool):
+    pool("n\n" + "".join(f"{n}\n" for n in range(30)), "pool.csv")
+    earlier = plan_of(read("item: {pool: pool.csv}"))
+    pool(numbered(30))
+    spent, facts = find_spent(read(POOL).round, earlier)
+    assert (spent, [(fact.code, fact.subject) for fact in facts]) == ({}, [("pool-replaced", "pool.csv")])
+
+
 @pytest.mark.parametrize(
     ("rows", "entry", "spent", "lost"),
     [
         (numbered(20, v=1), "pool: new.jsonl", 10, 0),  # renamed, grown, and without its id
         (numbered(10, v=2), "pool: pool.jsonl, id: n", 10, 0),  # edited
         (numbered(10, v=2), "pool: new.jsonl, id: n", 0, 0),  # other items that are numbered alike
+        (numbered(30, v=1)[10:], "pool: pool.jsonl, id: n", 0, 10),  # only the ids tell these apart
         (numbered(10, v=2), "pool: pool.jsonl", 0, 10),
         (numbered(10, v=1), "pool: pool.jsonl, group_by: v", 0, 10),
     ],
@@ -348,9 +385,10 @@ def test_items_that_were_run_are_known_again_or_reported_lost(read, pool, rows, 
     pool(rows, "new.jsonl" if "new" in entry else "pool.jsonl")
     keys, facts = find_spent(read(f"item: {{{entry}, design: 0%}}", count="all").round, earlier)
     assert len(keys.get("drawn", ())) == spent
-    assert [(fact.code, fact.figures["items"]) for fact in facts] == [("items-untraceable", lost)] * bool(
+    assert [fact.figures["items"] for fact in facts if fact.code == "items-untraceable"] == [lost] * bool(
         lost
     )
+    assert ("pool-replaced" in {fact.code for fact in facts}) == ("new" in entry and not spent)
 
 
 def test_a_pilots_items_are_spent_once_a_lower_share_holds_them_out(read, pool):

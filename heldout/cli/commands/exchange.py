@@ -51,7 +51,9 @@ def import_results(
         tell(imported.notices)
         say("Nothing was recorded.")
         return None
-    has_looks = bool(heldout.load(file).round.seeds.looks)
+    from heldout_prereg.spec.source import read_source
+
+    has_looks = bool(read_source(file).round.seeds.looks)  # `load` would apply today's rules and pools
     result = heldout.import_results(
         file, results, columns=columns, decimal=decimal, phrase=phrase, on_read=_show_read
     )

@@ -13,6 +13,11 @@ WORDINGS = {
         "{subject} no longer holds {items:,} of the items that this study has run from it. If they were "
         "edited, regrouped or given another `id`, they may now pass for unspent held-out items.",
     ),
+    "pool-replaced": Wording(
+        "note",
+        "This study has run items of {subject} that no pool of this round holds. If they are here in another "
+        "form, they pass for unspent.",
+    ),
     "items-shared": Wording(
         "warning",
         "The pools that {subject} averages over have {items:,} of their held-out items in common, which may "

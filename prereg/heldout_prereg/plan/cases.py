@@ -41,25 +41,37 @@ def design_items(items: Items, seeds: Sequence[int]) -> Iterator[Item]:
 def find_spent(round: Round, earlier: Iterable[Run]) -> tuple[dict[str, list[str]], list[Fact]]:
     """The keys of the held-out items that those runs had, by scenario, and facts on items that were lost.
 
-    An item is known again by its content in any pool, and by its key in a pool of the same path: two files
-    may well number their rows alike.
+    Two files may well number their rows alike, so a key counts only in a pool of the same path.
     """
     used = {run.case.item for run in earlier if run.case and run.case.item}
-    spent, lost = {}, {}
+    contents = {content for item in used for content in (item.content, item.without_id) if content}
+    spent, facts, found_anywhere = {}, {}, set()
     for scenario, pool in round.pools.items() if used else ():
-        items = round.items_of(scenario)
-        same_pool = {item.key: item.content for item in used if item.pool == pool.path}
-        contents = {item.content for item in used}
-        design, held_out = (
-            [item for item in map(items.item, side) if item.key in same_pool or item.content in contents]
-            for side in (items.design, items.held_out)
-        )
-        if held_out:
-            spent[scenario] = [item.key for item in held_out]
-        found = {mark for item in (*design, *held_out) for mark in (item.key, item.content)}
-        if missing := sum(key not in found and content not in found for key, content in same_pool.items()):
-            lost[pool.path] = Fact("items-untraceable", pool.path, {"items": missing})
-    return spent, list(lost.values())
+        items, own = round.items_of(scenario), {item.key: item for item in used if item.pool == pool.path}
+        known = _known_again(map(items.item, (*items.design, *items.held_out)), own, contents)
+        design = {line[:KEY_DIGITS].decode() for line in items.design}
+        if keys := [item.key for item in known if item.key not in design]:
+            spent[scenario] = keys
+        found = {mark for item in known for mark in (item.key, item.content, item.without_id) if mark}
+        if lost := sum(found.isdisjoint((key, item.content, item.without_id)) for key, item in own.items()):
+            facts[pool.path] = Fact("items-untraceable", pool.path, {"items": lost})
+        found_anywhere |= found
+    paths = {pool.path for pool in round.pools.values()}
+    for item in sorted((item for item in used if paths and item.pool not in paths), key=str):
+        if found_anywhere.isdisjoint((item.content, item.without_id)):
+            facts[item.pool] = Fact("pool-replaced", item.pool)
+    return spent, list(facts.values())
+
+
+def _known_again(items: Iterable[Item], keys: Container[str], contents: Container[str]) -> list[Item]:
+    """A row that has got another id is known by its other columns, unless they fit other rows as well."""
+    alike = [
+        each for each in items if each.key in keys or each.content in contents or each.without_id in contents
+    ]
+    uses = Counter(each.without_id for each in alike)
+    return [
+        each for each in alike if each.key in keys or each.content in contents or uses[each.without_id] == 1
+    ]
 
 
 def spent_facts(runs: Iterable[Run]) -> list[Fact]:

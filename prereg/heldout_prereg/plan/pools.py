@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from heldout_prereg.canonical import sha256
@@ -17,7 +17,7 @@ from heldout_prereg.notices import Fact
 from heldout_prereg.plan.rows import Row, read_rows
 from heldout_prereg.spec.cases import Pool
 from heldout_prereg.spec.checks import problems, suggestion
-from heldout_prereg.spec.items import KEY_DIGITS, Item
+from heldout_prereg.spec.items import KEY_DIGITS, Item, listing_line
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import Source
 
@@ -28,33 +28,36 @@ _as_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=
 _whole_decoder = json.JSONDecoder(parse_float=lambda text: int(x) if (x := float(text)).is_integer() else x)
 
 
+_Entry = tuple[str, str, str, str]  # an item's `place`, `content` and `without_id`, and its value as JSON
+
+
 @dataclass
 class Contents:
     """All that a pool holds.
 
     Attributes:
-        entries: By key: the item's place, the hash of its content, and what a run gets, as JSON.
+        entries: Its items, by key.
         examples: The key of an item for each set of columns that rows have.
         repeats: How many rows or files were equal to an earlier one.
     """
 
     pool: Pool
-    entries: dict[str, tuple[str, str, str]] = field(default_factory=dict)
+    entries: dict[str, _Entry] = field(default_factory=dict)
     examples: dict[frozenset[str], str] = field(default_factory=dict)
     repeats: int = 0
 
     def item(self, key: str) -> Item:
-        place, content, _ = self.entries[key]
-        return Item(self.pool.path, key, content, place)
+        place, content, without_id, _ = self.entries[key]
+        return Item(self.pool.path, key, content, place, without_id)
 
     def value(self, item: Item) -> Any:
         """What a run gets, or None if the pool no longer has the item as it was."""
-        _, content, text = self.entries.get(item.key, ("", "", ""))
+        _, content, _, text = self.entries.get(item.key, ("", "", "", ""))
         return json.loads(text) if content == item.content else None
 
     @cached_property
     def listing(self) -> bytes:
-        return b"".join(self.item(key).line() for key in sorted(self.entries))
+        return "".join(listing_line(key, *self.entries[key][:3]) for key in sorted(self.entries)).encode()
 
 
 def with_items(source: Source) -> Source:
@@ -124,7 +127,7 @@ def _read_files(folder: Path, pool: Pool) -> Contents:
         if not name.isprintable():
             raise InputError(f"{folder / pool.path}: the name {name!r} cannot be printed; rename the file")
         key = hash_file(folder / name)[:KEY_DIGITS]
-        contents.entries.setdefault(key, (stored(name), key, _as_json(name)))
+        contents.entries.setdefault(key, (stored(name), key, "", _as_json(name)))
         contents.examples.setdefault(frozenset(), key)
     contents.repeats = len(names) - len(contents.entries)
     return contents
@@ -144,7 +147,7 @@ def _read_rows(version: _Version) -> Contents:
     pool, path, contents = version.pool, version.path, Contents(version.pool)
     rows = contents.entries  # by key; with groups, these are joined at the end
     groups: dict[str, list[str]] = {}
-    for line, row in read_rows(path, is_csv=pool.path.lower().endswith((".csv", ".tsv"))):
+    for line, row in read_rows(path, PurePosixPath(pool.path.lower()).suffix):
         if len(rows) + contents.repeats >= MAX_ROWS:
             raise located(path, line, f"the limit for a pool is {MAX_ROWS:,} rows")
         try:
@@ -159,7 +162,8 @@ def _read_rows(version: _Version) -> Contents:
                 raise located(path, line, f"{cause}; if such rows belong together, use `group_by`, not `id`")
             contents.repeats += 1
             continue
-        rows[key] = str(line), content, text
+        rest = _as_json({name: row[name] for name in row if name != pool.id}) if pool.id else ""
+        rows[key] = str(line), content, rest and _key("row", _with_whole_numbers(rest)), text
         if pool.group_by:
             group = _key_by(pool.group_by, row, path, line)
             groups.setdefault(group, []).append(key)
@@ -172,9 +176,9 @@ def _read_rows(version: _Version) -> Contents:
     return contents
 
 
-def _joined(rows: list[tuple[str, str, str]]) -> tuple[str, str, str]:
-    places, contents, texts = zip(*rows, strict=True)
-    return places[0], _key("group", "".join(sorted(contents))), f"[{','.join(texts)}]"
+def _joined(rows: list[_Entry]) -> _Entry:
+    places, contents, _, texts = zip(*rows, strict=True)
+    return places[0], _key("group", "".join(sorted(contents))), "", f"[{','.join(texts)}]"
 
 
 def _key_by(column: str, row: Row, path: Path, line: int) -> str:

@@ -14,12 +14,15 @@ MAX_ROW_DEPTH = 100
 
 Row = dict[str, Any]
 
+_DELIMITERS = {".csv": ",;\t", ".tsv": "\t,;"}  # the commonest in the header counts, or else the first
 
-def read_rows(path: Path, *, is_csv: bool) -> Iterator[tuple[int, Row]]:
+
+def read_rows(path: Path, suffix: str) -> Iterator[tuple[int, Row]]:
+    """`suffix` is that of the pool's name, which a copy in the record does not have."""
     lines = read_lines(path, "pool", MAX_POOL_BYTES, "; put large items in files, and name those in the rows")
     # Files that were joined with cat bring their byte order marks along.
     lines = (line.removeprefix("\ufeff") for line in lines)
-    return _csv_rows(path, lines) if is_csv else _json_rows(path, lines)
+    return _csv_rows(path, lines, _DELIMITERS[suffix]) if suffix in _DELIMITERS else _json_rows(path, lines)
 
 
 def _json_rows(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
@@ -43,12 +46,13 @@ def _is_too_deep(value: object, levels: int = MAX_ROW_DEPTH) -> bool:
     return any(not levels or _is_too_deep(member, levels - 1) for member in members)
 
 
-def _csv_rows(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
+def _csv_rows(path: Path, lines: Iterator[str], delimiters: str) -> Iterator[tuple[int, Row]]:
     """Cells stay text, as they were written. Empty rows and repeats of the header are no items."""
     first = next(lines, "")
-    delimiter = max(",;\t", key=first.count)
+    delimiter = max(delimiters, key=first.count)
+    is_padded = f"{delimiter} " in first  # otherwise a cell's leading space is a part of its text
     reader = csv.reader(
-        itertools.chain([first], lines), delimiter=delimiter, skipinitialspace=True, strict=True
+        itertools.chain([first], lines), delimiter=delimiter, skipinitialspace=is_padded, strict=True
     )
     number = 1  # where the row that is being read begins
     try:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from heldout_prereg.canonical import canonical
@@ -83,10 +84,13 @@ class Registration:
     def same_arms_and_pins(self, other: "Registration") -> bool:
         """Whether both freezes test the same code, so that the later one is a second draw for it."""
         same_arms = canonical(self.spec.arms) == canonical(other.spec.arms)
-        ours, theirs = (
-            [pin for pin in each.pins if not _ABOUT_THE_CODE.search(pin.path)] for each in (self, other)
-        )
-        return same_arms and (ours, self.commits) == (theirs, other.commits)
+        return same_arms and (self._code(), self.commits) == (other._code(), other.commits)
+
+    def _code(self) -> list[Pin]:
+        """A pool is what the code is tested on, so more items make no new code."""
+        pools = [pool.path.replace("**/", "*") for pool in self.spec.pools.values()]
+        code = (pin for pin in self.pins if not _ABOUT_THE_CODE.search(pin.path))
+        return [pin for pin in code if not any(fnmatchcase(pin.path, pool) for pool in pools)]
 
 
 @dataclass(frozen=True)

@@ -20,21 +20,22 @@ class Item:
         key: The hash of its group's name, or of its id, or else of its content. It decides the side.
         content: The hash of what a run gets.
         place: The number of its first line, or a file's path.
+        without_id: Of a row with an `id`: the hash of its other columns.
     """
 
     pool: str
     key: str
     content: str
     place: str
+    without_id: str = ""
 
     def __str__(self) -> str:
         return self.place if Pool(self.pool).is_glob else f"{self.pool}:{self.place}"
 
-    def line(self) -> bytes:
-        """Its line in the pool's listing, which is these lines in the order of their keys."""
-        return (
-            f"{self.key}\t{self.place}{'' if self.content == self.key else chr(9) + self.content}\n".encode()
-        )
+
+def listing_line(key: str, place: str, content: str, without_id: str) -> str:
+    """A pool's listing is these lines, in the order of their keys."""
+    return "\t".join(filter(None, (key, place, content if content != key else "", without_id))) + "\n"
 
 
 class Items:
@@ -48,8 +49,9 @@ class Items:
         self.design, self.held_out = lines[:cut], lines[cut:]
 
     def item(self, line: bytes) -> Item:
-        key, place, *content = line.decode().split("\t")
-        return Item(self._path, key, content[0] if content else key, place)
+        key, place, *hashes = line.decode().split("\t")
+        content, *without_id = hashes or [key]
+        return Item(self._path, key, content, place, *without_id)
 
 
 @lru_cache(maxsize=2)
