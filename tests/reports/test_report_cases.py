@@ -45,6 +45,21 @@ def test_a_share_of_cases_is_said_in_cases(report):
     assert "% of cases, in anywhere (90% interval" in summary_of(report)
 
 
+def test_a_pools_unit_is_an_item_and_a_ranges_a_case(report):
+    counted = [list(table[0])[-2] for table in tables(markdown_of(report)) if "Wins/ties/losses" in table[0]]
+    assert counted == ["Cases", "Items", "Seeds", "Cases"]
+    assert "Each seed picks one case, in anywhere and questions." in summary_of(report)
+
+
+def test_a_page_does_not_carry_a_huge_table(tmp_path, monkeypatch):
+    report = cases_input(tmp_path, 100)
+    assert "text/csv" in render(report, "html")["REPORT3.html"]
+    monkeypatch.setattr("heldout_reports.sections.pairs.MOST_PAIRS_EMBEDDED", 100)
+    page = render(report, "html")["REPORT3.html"]
+    assert "text/csv" not in page and "heldout export round3.yaml --table pairs" in page
+    assert "record/round3/report/pairs.csv" in render(report, "md")
+
+
 def test_the_worst_cases_are_those_of_the_highest_load(report):
     cases = {run.seed: run.case for run in report.current.attempt.plan if run.scenario == "anywhere"}
     highest = sorted(cases, key=lambda seed: -cases[seed].settings["load"])[:5]

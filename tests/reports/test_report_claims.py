@@ -31,7 +31,7 @@ from support.report_reading import (
     tables,
 )
 
-RESULTS = "Results on held-out seeds"
+RESULTS = "Held-out results"
 STEADY = listed(old=[100, 200, 300], new=[101, 202, 303])
 OWN = {"runner": {"kind": "python"}}
 

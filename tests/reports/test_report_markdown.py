@@ -22,9 +22,9 @@ from support.report_inputs import (
     sha,
     wide_input,
 )
-from support.report_reading import markdown_of, section_of, sections, summary_of, tables
+from support.report_reading import markdown_of, section_of, sections, summary_of, tables, words_outside_tables
 
-RESULTS = "Results on held-out seeds"
+RESULTS = "Held-out results"
 STEADY = listed(old=[100, 200, 300], new=[101, 202, 303])
 
 
@@ -35,15 +35,28 @@ def test_the_sections_come_in_order(study):
         "What was tried",
         "What was frozen",
         RESULTS,
-        "Worst single seeds",
-        "How to reproduce and verify",
+        "Worst seeds",
+        "Reproduce and verify",
     ]
 
 
 def test_a_report_on_one_claim_is_short():
     round = make_round(hypothesis({"improves_by": "2%"}), scenarios={"a": {}, "b": {}}, seeds=10)
-    lines = markdown_of(make_input(round, noisy(-0.3))).splitlines()
-    assert sum(len(line.split()) for line in lines if not line.startswith(("|", "<!--"))) < 480
+    assert words_outside_tables(markdown_of(make_input(round, noisy(-0.3)))) < 400
+
+
+def test_the_examples_reports_are_short_apart_from_the_authors_notes():
+    for path in (Path(__file__).parents[2] / "examples/uet-congestion").glob("REPORT*.md"):
+        text = path.read_text(encoding="utf-8")
+        assert words_outside_tables(re.sub(r"(?s)## Notes written.*?\n(?=## )", "", text)) <= 1200, path
+        assert len(text) < 32_000, path
+
+
+def test_long_notes_and_the_amendments_of_earlier_rounds_are_folded():
+    earlier = make_attempt(make_round(round=2), noisy(0.5), attempt=2, amend_reason="A slow arm")
+    markdown = markdown_of(make_input(make_round(), STEADY, earlier_rounds=[earlier], notes="Why. " * 101))
+    folds = "".join(re.findall("(?s)<details>.*?</details>", markdown))
+    assert "A slow arm" in folds and folds.count("Why.") == 101
 
 
 def test_the_report_says_what_code_the_runs_saw():
@@ -63,7 +76,7 @@ def test_totals_are_counted(study):
     summary = summary_of(study)
     assert "2 of 4 hypotheses passed. H3 failed. H4 is inconclusive: neither shown nor refuted." in summary
     assert "342 runs on 114 held-out seeds in 7 scenarios" in summary  # 5 × 20 + 8 + 6 seeds, 3 arms
-    assert "7 scenarios (6 to 20 seeds in each)." in summary
+    assert "7 scenarios (6 to 20 in each)." in summary
     assert "the worst of 88 pairs" in summary
 
 
@@ -96,7 +109,7 @@ def test_the_published_incast_result():
     seed = report.current.attempt.registration.seeds["local"][2]
     assert (worst["Seed"], worst["Change"]) == (str(seed), "+6.1%")
     assert f"heldout explain round3.yaml --scenario local --arm new --seed {seed}\n" in markdown
-    assert [row["new (candidate)"] for row in appendix] == ["2,450", "2,530", "2,610"]
+    assert [row["new (candidate), µs"] for row in appendix] == ["2,450", "2,530", "2,610"]
     assert markdown.count("no error control") == 1
     assert "The point rule decides H1" in sections(markdown)["Limits"]
 
@@ -166,7 +179,7 @@ def test_a_large_count_of_seeds_is_rounded_up(seeds, said):
 def test_an_error_rate_that_holds_per_hypothesis_says_so(ids, correction, said):
     round = make_round(*(hypothesis({"within": "2%"}, id) for id in ids), correction=correction)
     summary = summary_of(make_input(round, STEADY))
-    assert summary.count("That is per hypothesis, with no correction for testing") == said
+    assert summary.count("uncorrected for testing 2 claims") == said
 
 
 def test_a_range_of_estimates_is_told_from_an_interval():
@@ -195,7 +208,7 @@ def test_a_run_without_a_result_is_named(value, headline, sealed):
     markdown = markdown_of(report)
     seed = report.current.attempt.registration.seeds["local"][1]
     assert str(seed) in sections(markdown)[f"Verdict: {headline}"]
-    assert [row["new (candidate)"] for row in tables(markdown)[-1]] == ["1", "–", "3"]
+    assert [row["new (candidate), µs"] for row in tables(markdown)[-1]] == ["1", "–", "3"]
     assert ("Seal (SHA-256)" in markdown) == sealed
     assert ("1 of 6 runs has no result yet" in markdown) != sealed
     assert not re.search(r"\b(None|nan)\b", markdown)
@@ -231,12 +244,17 @@ def test_attempts_are_in_the_headline_and_the_history():
     assert "not corrected for 3 attempts" in summary
 
 
+def test_only_a_verdict_is_stressed():
+    report = make_input(make_round(), STEADY, earlier_rounds=[make_attempt(make_round(round=2))])
+    assert "| 2 | Not run |" in markdown_of(report)
+
+
 def test_failed_rounds_and_pilots_stay():
     earlier = make_attempt(make_round(round=2, title="Smooth more"), noisy(0.5))
     tried = section_of(
         make_input(make_round(), STEADY, earlier_rounds=[earlier], pilots=4, pilot_runs=24), "What was tried"
     )
-    assert "2, attempt 1\nFAIL\nSmooth more" in tried
+    assert "2\nFAIL\nSmooth more" in tried
     assert "4 pilots of this round, with 24 runs" in tried
 
 
@@ -388,7 +406,7 @@ def test_before_any_run_the_report_is_the_registration():
     assert "H1: It helps." in found["Registered, not yet run"]
     assert criterion_sentence(round, round.hypotheses[0]) in found["What was frozen"]
     assert report.current.attempt.registration.digest in found["What was frozen"]
-    assert not re.search("PASS|FAIL|INCOMPLETE|Results|Written early", markdown)
+    assert not re.search("PASS|FAIL|INCOMPLETE|Held-out results|Written early", markdown)
 
 
 @pytest.mark.parametrize(
@@ -412,9 +430,9 @@ def test_criteria_as_sentences(criterion, demand):
     assert sentence.startswith(f"{metric} must be {demand.format(' with new than with old')}")
 
 
-def test_past_a_thousand_pairs_the_appendix_is_a_csv():
-    assert len(tables(markdown_of(wide_input(2, 500)))[-1]) == 1000
-    report = wide_input(1, 1001)
+def test_past_a_hundred_pairs_the_appendix_is_a_csv():
+    assert len(tables(markdown_of(wide_input(2, 50)))[-1]) == 100
+    report = wide_input(1, 101)
     files = render(report, "md")
     assert "[pairs.csv](record/round3/report/pairs.csv)" in files["REPORT3.md"]
     assert files["REPORT3.md"].count("\n") < 150

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 from markdown_it import MarkdownIt
 from rich.console import Console
@@ -51,6 +52,15 @@ def tables(markdown):
         for rows in found
         if rows[0][0] not in REFERENCE
     ]
+
+
+def words_outside_tables(markdown):
+    """All that a reader sees with every fold open, commands too."""
+    words, in_table = 0, 0
+    for block in parse(re.sub(r"!\[.*|<!--.*|</?(details|summary)>", " ", markdown)):
+        in_table += block.nesting * block.type.startswith("table_")
+        words += 0 if in_table else len(shown(block).split())
+    return words
 
 
 def summary_of(report):

@@ -27,7 +27,7 @@ _DOWNLOADS = {".csv": "text/csv", ".svg": "image/svg+xml"}
 
 
 def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
-    inside = Files(files.folder)  # the page carries its figures, and so links to no file
+    inside = Files(files.folder, embedded=True)
     variables = markdown.variables(report, inside)
     body = page_body(fill("report.md.j2", variables, markdown.escape, template_dir), inside.contents)
     return fill("page.html.j2", {**variables, "body": body}, _escape, template_dir)

@@ -98,7 +98,7 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
 
 
 _FOREST = (
-    "Estimates (squares) and intervals (lines) on held-out seeds. Dashes mark each claim's margin, and a "
+    "Estimates (squares) and intervals (lines) of held-out runs. Dashes mark each claim's margin, and a "
     "solid line no change. Any interval that leaves the scale ends in an arrow."
 )
 

@@ -28,7 +28,7 @@ from heldout_reports.sections.findings import (
 from heldout_reports.sections.headline import counting, headline, notice_line, tally, verdict_of
 from heldout_reports.sections.metrics import heading, unit_of
 from heldout_reports.sections.outcome import outcome
-from heldout_reports.sections.sentences import criterion_sentence, full_stop, seed_noun
+from heldout_reports.sections.sentences import criterion_sentence, full_stop, unit_noun
 from heldout_reports.sections.trust import assumptions, scope
 from heldout_reports.text import one_line
 from heldout_validation.judging import PilotAssessment, PilotHypothesis, PilotScenario, words_of
@@ -71,9 +71,10 @@ def pilot_table(round: Round, assessment: PilotAssessment) -> RenderableType:
     parts: list[RenderableType] = []
     for pilot in assessment.hypotheses:
         scale, pair_scale = _pilot_scales(round, hypotheses[pilot.id], pilot)
-        worst = "Worst pair" if pair_scale.kind == "change" else "Worst seed"
-        header = ["Scenario", "Design seeds", heading(scale.title, scale.unit), "Spread", worst]
-        table = _table(*header, "Planned seeds", figures=range(1, 6))
+        noun = unit_noun(round, [each.scenario for each in pilot.scenarios])
+        worst = "Worst pair" if pair_scale.kind == "change" else f"Worst {noun}"
+        header = ["Scenario", f"Design {noun}s", heading(scale.title, scale.unit), "Spread", worst]
+        table = _table(*header, f"Planned {noun}s", figures=range(1, 6))
         details = shared({s.scenario: [short_detail(s.detail)] for s in pilot.scenarios if s.detail})
         for scenario in pilot.scenarios:
             table.add_row(*map(_text, _pilot_row(scenario, scale, pair_scale)))
@@ -129,9 +130,9 @@ def _conclusion(subject: str, verdict: str, counted: str) -> Text:
 def _estimates(findings: Sequence[Finding]) -> Table:
     titles = {finding.scale.title for finding in findings}
     labels = {finding.interval_label for finding in findings}
-    mixed = len(labels) > 1
+    mixed, counted = len(labels) > 1, f"{unit_noun(findings[0].round).title()}s"
     header = [titles.pop() if len(titles) == 1 else "Estimate", "Interval" if mixed else labels.pop()]
-    table = _table("", "Scenario", "Seeds", *header, "Verdict", figures=range(2, 5))
+    table = _table("", "Scenario", counted, *header, "Verdict", figures=range(2, 5))
     for finding in findings:
         for place, cells in enumerate(_scenario_rows(finding, with_level=mixed)):
             table.add_row(_text("" if place else finding.judged.id), *cells)
@@ -148,7 +149,7 @@ def _scenario_rows(finding: Finding, *, with_level: bool) -> Iterator[list[Text]
         figure = finding.decisive(row)
         figures = [finding.scale.figure(figure), finding.interval(row, level=with_level)]
         if figure is not None:
-            share = f"of {seed_noun(finding.round, finding.hypothesis)}s"
+            share = f"of {finding.noun}s"
             figures[0] = f"{figures[0]} {share if finding.scale.kind == 'share' else finding.scale.unit}"
             figures = [f"worst {figures[0]}", ""] if finding.per_seed else figures
         yield [*map(_text, [name, seeds_text(row), *figures]), _verdict(verdict_text(row))]

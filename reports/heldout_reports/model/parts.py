@@ -22,6 +22,8 @@ class Files:
     """The figures and tables that a report links to. Their names hold nothing that a user chose."""
 
     folder: str
+    embedded: bool = False
+    """Whether they go into the report itself, and not beside it."""
     contents: dict[str, str] = field(default_factory=dict)
 
     def add(self, name: str, content: str) -> str:

@@ -33,7 +33,7 @@ class Scale:
 
     @property
     def title(self) -> str:
-        return {"change": "Change", "value": "Estimate", "share": "Share of seeds"}[self.kind]
+        return {"change": "Change", "value": "Estimate", "share": "Share"}[self.kind]
 
     @property
     def margins(self) -> list[float]:

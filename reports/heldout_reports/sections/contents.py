@@ -10,7 +10,7 @@ from heldout_reports.sections import figures, headline, notes, pairs, provenance
 from heldout_reports.sections.curves import curve_figures
 from heldout_reports.sections.doubts import notices_of
 from heldout_reports.sections.findings import findings_of
-from heldout_reports.sections.sentences import full_stop
+from heldout_reports.sections.sentences import full_stop, unit_noun
 from heldout_reports.text import command
 
 
@@ -24,6 +24,7 @@ def contents(report: ReportInput, files: Files) -> dict[str, object]:
         "trust": trust.trust(report),
         "tally": headline.tally(current, report.replications),
         "totals": provenance.totals(current),
+        "noun": unit_noun(round),
         "baseline": round.baseline or "",
         "claims": registration.claims(current),
         "registered": [{"id": h.id, "claim": full_stop(h.claim)} for h in round.hypotheses],
@@ -52,6 +53,7 @@ def _commands(report: ReportInput) -> dict[str, str]:
         "rerun": command("verify", file_name, "--rerun", min(5, runs)),
         "run": command("run", file_name),
         "plan": command("plan", file_name),
+        "export": command("export", file_name, "--table", "pairs"),
         "draw": command("draw", file_name, *phrase),
         "replicate": provenance.replicate_command(file_name),
     }

@@ -12,7 +12,7 @@ from heldout_reports.charts.sweep import Curve, Point, sweep_chart
 from heldout_reports.numbers import exact
 from heldout_reports.sections import metrics
 from heldout_reports.sections.findings import Finding, seeds_text
-from heldout_reports.sections.sentences import demand, seed_noun
+from heldout_reports.sections.sentences import demand
 from heldout_reports.text import written
 from heldout_validation.judging import Comparison, Ends, JudgedScenario
 
@@ -68,7 +68,7 @@ def settings(finding: Finding) -> Iterator[str]:
 
 def _pair_frame(finding: Finding, legend: str) -> Frame:
     scale, label = finding.pair_scale, metrics.label_of(finding.round, finding.judged.metric)
-    title = f"Every pair's change in {label}" if finding.paired else f"Every seed's value of {label}"
+    title = f"Each {finding.noun}'s {'change in' if finding.paired else 'value of'} {label}"
     if finding.has_seed_margin:
         legend = f"The margin: {demand(finding.round, finding.hypothesis)}"
     else:
@@ -111,7 +111,7 @@ def _frame(finding: Finding) -> Frame:
     label, needs = metrics.label_of(round, judged.metric), demand(round, finding.hypothesis)
     title = f"{'worst pair' if finding.per_seed else 'change'} in {label}" if finding.paired else label
     if (share := finding.hypothesis.criterion.share_of_seeds) is not None:
-        title = f"share of {seed_noun(round, finding.hypothesis)}s with {label} {needs}"
+        title = f"share of {finding.noun}s with {label} {needs}"
         needs = f"above {exact(share)}%"
     title = metrics.heading(f"{judged.id}: {title}", scale.unit)
     better = "higher" if scale.kind == "share" else _better(finding)

@@ -14,6 +14,7 @@ from heldout_reports.model.parts import VerdictText
 from heldout_reports.model.scale import MISSING, Scale
 from heldout_reports.numbers import level_text
 from heldout_reports.sections.metrics import unit_of
+from heldout_reports.sections.sentences import unit_noun
 from heldout_reports.text import shorten
 from heldout_validation.judging import Comparison, JudgedHypothesis, MethodWords, words_of
 
@@ -54,6 +55,10 @@ class Finding:
     @property
     def unit(self) -> str:
         return unit_of(self.round, self.judged.metric)
+
+    @cached_property
+    def noun(self) -> str:
+        return unit_noun(self.round, self.round.scenarios_of(self.hypothesis))
 
     @cached_property
     def scale(self) -> Scale:
@@ -153,10 +158,10 @@ def verdict_text(judged: JudgedHypothesis | Comparison) -> str:
     return VerdictText(f"{judged.verdict} {(judged.reason or '').replace('_', ' ')}".rstrip())
 
 
-def new_round(seeds: int) -> str:
+def new_round(seeds: int, noun: str = "seed") -> str:
     """The count rests on a noisy estimate, so a large one is rounded up to two digits: 10,858 is 11,000."""
     step = 10 ** (len(str(seeds)) - 2) if seeds >= 1000 else 1
-    about = count(math.ceil(seeds / step) * step, "seed")
+    about = count(math.ceil(seeds / step) * step, noun)
     need = f"A new round would need about {about} per scenario for 80% power"
     return f"{need}, if this estimate is the true value."
 

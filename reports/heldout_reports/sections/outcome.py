@@ -6,7 +6,7 @@ from heldout_prereg.wording import count
 from heldout_reports.numbers import exact, number
 from heldout_reports.sections import metrics
 from heldout_reports.sections.findings import Finding, interval_name, new_round, short_detail
-from heldout_reports.sections.sentences import ON, demand, seed_noun, with_arms
+from heldout_reports.sections.sentences import ON, demand, with_arms
 from heldout_validation.judging import Comparison, JudgedScenario
 
 
@@ -41,7 +41,7 @@ def _sentences(finding: Finding) -> Iterator[str]:
     if detail := judged.detail or (judged.verdict != "PASS" and telling.detail):
         yield short_detail(detail)
     if judged.seeds_needed:
-        yield new_round(judged.seeds_needed)
+        yield new_round(judged.seeds_needed, finding.noun)
 
 
 def _statement(finding: Finding, amount: str) -> str:
@@ -51,7 +51,7 @@ def _statement(finding: Finding, amount: str) -> str:
     if finding.words.arm_summary == "median" and finding.words.decided_by == "estimate":
         subject = f"The median of {label}"
     if finding.scale.kind == "share":
-        noun, needs = seed_noun(round, hypothesis), demand(round, hypothesis)
+        noun, needs = finding.noun, demand(round, hypothesis)
         return f"{subject} was {needs} {with_arms(round, hypothesis)} {ON[noun]} {amount} of {noun}s"
     return f"{subject} was {amount} {with_arms(round, hypothesis, measured=True)}"
 
@@ -106,7 +106,7 @@ def _uncertainty(finding: Finding, row: Comparison) -> str:
         error = metrics.with_unit(number(row.standard_error, 2), finding.unit)
         parts.append(f"Monte Carlo standard error {error}")
     if row.n < row.planned:
-        noun = "pairs" if finding.judged.across and finding.paired else "seeds"
+        noun = "pairs" if finding.judged.across and finding.paired else f"{finding.noun}s"
         parts.append(f"after {row.n:,} of {row.planned:,} {noun}")
     return f" ({'; '.join(parts)})"
 

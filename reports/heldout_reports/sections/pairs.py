@@ -12,7 +12,8 @@ from heldout_reports.sections.tidy import pair_rows
 from heldout_reports.text import command, csv_text, shorten
 from heldout_validation.judging import JudgedScenario, Pair
 
-MOST_PAIRS_LISTED = 1_000
+MOST_PAIRS_LISTED = 100
+MOST_PAIRS_EMBEDDED = 10_000  # as CSV, in a page that a browser must load whole
 _LONGEST_CASE = 400
 
 
@@ -60,14 +61,14 @@ def worst_section(place: int, group: Sequence[Finding], file_name: str, files: F
 def appendix(groups: Sequence[Sequence[Finding]], files: Files) -> dict[str, object]:
     """Every pair: in tables, or past MOST_PAIRS_LISTED in a CSV file."""
     total = sum(group[0].judged.pair_count for group in groups)
-    if total > MOST_PAIRS_LISTED:
-        table = csv_text(pair_rows([finding for group in groups for finding in group]))
-        return {"pairs": f"{total:,}", "csv": files.add("pairs.csv", table), "parts": []}
-    parts = []
-    for group in groups:
-        pairs = [(s.scenario, pair) for s in group[0].judged.scenarios for pair in s.pairs]
-        parts.append({"title": _title(group), "table": _table(_lead(group), pairs)})
-    return {"pairs": f"{total:,}", "csv": None, "parts": parts}
+    parts, csv = [], None
+    if total <= MOST_PAIRS_LISTED:
+        for group in groups:
+            pairs = [(s.scenario, pair) for s in group[0].judged.scenarios for pair in s.pairs]
+            parts.append({"title": _title(group), "table": _table(_lead(group), pairs)})
+    elif total <= MOST_PAIRS_EMBEDDED or not files.embedded:
+        csv = files.add("pairs.csv", csv_text(pair_rows([finding for group in groups for finding in group])))
+    return {"pairs": f"{total:,}", "csv": csv, "parts": parts}
 
 
 def _worst(finding: Finding, scenario: JudgedScenario) -> Sequence[Pair | None]:
@@ -83,17 +84,18 @@ def _lead(group: Sequence[Finding]) -> Finding:
 
 
 def _title(group: Sequence[Finding]) -> str:
-    round, metric = group[0].round, group[0].judged.metric
-    ids = listing(finding.judged.id for finding in group)
-    return f"{ids}: {metrics.heading(metric, metrics.unit_of(round, metric))}"
+    return f"{listing(finding.judged.id for finding in group)}: {group[0].judged.metric}"
 
 
 def _table(finding: Finding, pairs: Sequence[tuple[str, Pair | None]]) -> Table:
     judged, scale = finding.judged, finding.pair_scale
-    columns = [judged.candidate]
+    columns = [metrics.heading(judged.candidate, finding.unit)]
     if finding.paired:
-        change = metrics.heading("Change", scale.unit)
-        columns = [change, f"{judged.baseline} (baseline)", f"{judged.candidate} (candidate)"]
+        arms = (f"{judged.baseline} (baseline)", f"{judged.candidate} (candidate)")
+        columns = [
+            metrics.heading("Change", scale.unit),
+            *(metrics.heading(arm, finding.unit) for arm in arms),
+        ]
 
     def cells(name: str, pair: Pair | None) -> list[str]:
         case = finding.cases.get((name, pair.seed)) if pair else None

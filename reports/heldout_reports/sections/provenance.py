@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from heldout_prereg.record.views import Anchor, Attempt
 from heldout_prereg.spec.schema import Round
-from heldout_prereg.wording import count, listing
+from heldout_prereg.wording import count
 from heldout_reports.model.inputs import JudgedAttempt
+from heldout_reports.sections.sentences import unit_noun
 from heldout_reports.text import command
 from heldout_validation.runners.traits import traits_of
 
@@ -46,10 +47,7 @@ def seeds_sentence(attempt: Attempt) -> str:
             "The seeds are not drawn yet: they will follow from a phrase that another person chooses after "
             "seeing the digest, and a phrase that the author typed would prove nothing."
         )
-    return (
-        "The seeds were drawn at random on the author's machine at the freeze, which keeps an honest author "
-        "from tuning to them."
-    )
+    return "The freeze drew random seeds on the author's machine, so an honest author cannot tune to them."
 
 
 def anchor_sentence(anchor: Anchor) -> str:
@@ -74,21 +72,15 @@ def totals(entry: JudgedAttempt) -> str:
     round = entry.attempt.registration.spec
     seeds, runs = planned_size(round)
     # A test has only its own scenario's seeds, which the total would overstate.
-    counts = [round.seed_count(name) for name in round.scenarios]
+    counts, noun = [round.seed_count(name) for name in round.scenarios], unit_noun(round)
     span = " to ".join(f"{n:,}" for n in sorted({min(counts), max(counts)}))
-    each = f" ({span} seeds in each)" if counts[1:] and max(counts) > 1 else ""
-    plan = (
-        f"The plan has {'at most ' if round.seeds.looks else ''}{count(runs, 'run')} on "
-        f"{count(seeds, 'held-out seed')} in {count(len(round.scenarios), 'scenario')}{each}."
-    )
-    parts, attempt = [plan, *early_stops(entry)], entry.attempt
-    if round.drawn:
-        parts.append(f"In {listing(round.drawn)}, each seed is one case.")
+    where = f" in {len(counts):,} scenarios ({span} in each)" if counts[1:] else ""
+    plan = f"{'at most ' if round.seeds.looks else ''}{count(runs, 'run')}"
+    parts, attempt = [f"The plan has {plan} on {count(seeds, f'held-out {noun}')}{where}."], entry.attempt
     if entry.verdicts:
-        parts.append("No seed was dropped or replaced.")
-        if witnessed(attempt) and not attempt.kills and max(attempt.starts.values()) == 1:
-            parts.append("No run was retried.")
-    return " ".join(parts)
+        clean = witnessed(attempt) and not attempt.kills and max(attempt.starts.values()) == 1
+        parts.append(f"No {noun} was dropped or replaced{', and no run retried' if clean else ''}.")
+    return " ".join([*parts, *early_stops(entry)])
 
 
 def early_stops(entry: JudgedAttempt) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What was frozen, now and earlier in the study, ready for the templates."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
@@ -17,7 +18,7 @@ from heldout_reports.sections.findings import findings_of, verdict_text
 from heldout_reports.sections.headline import counting, tally, verdict_of
 from heldout_reports.sections.outcome import outcome
 from heldout_reports.sections.provenance import anchor_sentence, readable_time, seeds_sentence
-from heldout_reports.sections.sentences import full_stop
+from heldout_reports.sections.sentences import full_stop, unit_noun
 from heldout_reports.text import shorten, written
 
 MOST_PINS_LISTED = 30
@@ -40,7 +41,7 @@ def frozen_section(report: ReportInput) -> dict[str, object]:
     arms = [[arm, role(arm), _settings(parameters)] for arm, parameters in round.arms.items()]
     seeds = {name: " / ".join(f"{n:,}" for n in round.looks_of(name)) for name in round.scenarios}
     scenarios = [[name, seeds[name], _settings(parameters)] for name, parameters in round.scenarios.items()]
-    seeds_title = "Seeds at each look" if round.seeds.looks else "Seeds"
+    seeds_title = f"{unit_noun(round).title()}s{' at each look' if round.seeds.looks else ''}"
     listed = [[pin.path, pin.sha256] for pin in pins[:MOST_PINS_LISTED]]
     return {
         "time": readable_time(registration.time),
@@ -74,16 +75,27 @@ def tried_section(report: ReportInput) -> dict[str, object]:
     registration = report.current.attempt.registration
     rounds = [_earlier(e, e.attempt.registration.attempt, registration) for e in report.earlier_rounds]
     attempts = [_earlier(e, attempt_name(e, report), registration) for e in report.earlier_attempts]
-    named = [(f"{each['round']}, attempt {each['attempt']}", each) for each in (*rounds, *attempts)]
-    rows = [[name, e["verdict"], e["title"], e["figures"], e["time"], e["digest"][:12]] for name, e in named]
-    amendments = [(f"Round {name}", each["amendment"]) for name, each in named]
+    earlier = [*rounds, *attempts]
+    tries = Counter([registration.number, *(each["round"] for each in earlier)])
+
+    def name(each: Mapping[str, Any]) -> str:
+        return (
+            f"{each['round']}, attempt {each['attempt']}" if tries[each["round"]] > 1 else str(each["round"])
+        )
+
+    rows = [[name(e), e["stressed"], e["title"], e["figures"], e["time"], e["digest"][:12]] for e in earlier]
+    amendment = _amendment(registration)
+    own, others = (
+        [(f"Round {name(e)}", e["amendment"]) for e in each if e["amendment"]] for each in (attempts, rounds)
+    )
     return {
         "pilots": tried_sentence(report),
         "rounds": rounds,
         "attempts": attempts,
         "table": Table(["Round", "Verdict", "Title", "Claims", "Frozen", "Digest"], rows, text_columns=6),
-        "amendment": _amendment(registration),
-        "amendments": [*amendments, ("This attempt", _amendment(registration))],
+        "amendment": amendment,
+        "amendments": [*own, ("This attempt", amendment)] if amendment else own,
+        "earlier_amendments": others,
     }
 
 
@@ -142,14 +154,16 @@ def _setup(registration: Registration) -> Iterator[list[str]]:
 def _earlier(entry: JudgedAttempt, attempt: int | str, current: Registration) -> dict[str, Any]:
     registration = entry.attempt.registration
     figures = (
-        f"{f.judged.id} {verdict_text(f.judged)} ({f.scale.figure(f.decisive(f.telling))})"
+        f"{f.judged.id} {verdict_text(f.judged)}"
+        + ("" if (figure := f.decisive(f.telling)) is None else f" ({f.scale.figure(figure)})")
         for f in findings_of(entry)
     )
     return {
         "round": registration.number,
         "attempt": attempt,
         "title": full_stop(registration.spec.title),
-        "verdict": VerdictText(verdict_of(entry)),
+        "verdict": verdict_of(entry),
+        "stressed": VerdictText(verdict_of(entry)) if entry.verdicts else verdict_of(entry),
         "time": readable_time(registration.time),
         "digest": registration.digest,
         "figures": ", ".join(figures) or MISSING,

@@ -17,7 +17,7 @@ from heldout_reports.sections.findings import (
     verdict_text,
 )
 from heldout_reports.sections.outcome import outcome
-from heldout_reports.sections.sentences import full_stop
+from heldout_reports.sections.sentences import full_stop, unit_noun
 from heldout_validation.judging import ArmSummary, Comparison, JudgedAverage, JudgedScenario, words_of
 
 
@@ -27,7 +27,9 @@ def result_section(place: int, finding: Finding, files: Files) -> dict[str, obje
         "id": finding.judged.id,
         "claim": full_stop(finding.hypothesis.claim),
         "verdict": claim_verdict(finding.judged),
-        "summary": " ".join(_summary(finding)),
+        "metric": finding.judged.metric,
+        "decision": " ".join(_decision_sentences(finding)),
+        "summary": _summary(finding),
         "sweeps": files.add_figures(f"sweep-{place}", figures.sweeps(finding)),
         "figures": files.add_figures(f"change-{place}", figures.estimates(finding)),
         "table": result_table(finding),
@@ -62,7 +64,7 @@ def _cells(finding: Finding, row: Comparison, *, brief: bool) -> dict[str, str]:
         cells["p"] = p_cell(row.p_value, (1 - row.level) / 2)
     if isinstance(row, JudgedScenario | JudgedAverage):
         cells |= _arm_cells(finding, row, brief=brief)
-    cells["Seeds"] = seeds_text(row)
+    cells[f"{finding.noun.title()}s"] = seeds_text(row)
     if finding.paired and not brief:
         counted = row.wins + row.ties + row.losses
         cells["Wins/ties/losses"] = f"{row.wins:,}/{row.ties:,}/{row.losses:,}" if counted else MISSING
@@ -138,8 +140,13 @@ def _looks_table(finding: Finding) -> Table | None:
         if row.verdict
         for look in row.looks
     ]
-    header = ["Scenario", "Decision", "Seeds", metrics.heading(scale.title, scale.unit), "Interval"]
-    header += ["Nominal level", "p", "Limit of p"]
+    header = [
+        "Scenario",
+        "Decision",
+        f"{finding.noun.title()}s",
+        metrics.heading(scale.title, scale.unit),
+    ]
+    header += ["Interval", "Nominal level", "p", "Limit of p"]
     return Table(header, rows, text_columns=2) if rows else None
 
 
@@ -147,26 +154,36 @@ def _decision(row: Comparison) -> str:
     return "stopped for futility" if row.futile else verdict_text(row)
 
 
-def _summary(finding: Finding) -> Iterator[str]:
+def _decision_sentences(finding: Finding) -> Iterator[str]:
+    """How the claim's verdict follows from its table's, where that is not plain."""
     judged, tested = finding.judged, finding.tested
     if 0 < (met := sum(row.verdict == "PASS" for row in tested)) < len(tested):
         yield f"The criterion was met in {met:,} of {len(tested):,} scenarios."
     if judged.adjusted_p is not None:
         adjusted, alpha = probability(judged.adjusted_p, finding.round.alpha), exact(finding.round.alpha)
         yield f"Holm's adjusted p-value is {adjusted}; a pass needs {alpha} or less."
-    metric = metrics.heading(judged.metric, finding.unit and f"in {finding.unit}")
-    yield f"Metric: {metric}{f'; {finding.hypothesis.better} is better' if finding.paired else ''}."
+
+
+def _summary(finding: Finding) -> str:
+    metric = metrics.heading(finding.judged.metric, finding.unit and f"in {finding.unit}")
+    better = f"; {finding.hypothesis.better} is better" if finding.paired else ""
+    return " ".join([*_decision_sentences(finding), f"Metric: {metric}{better}."])
 
 
 def caption(finding: Finding) -> str:
     """How to read the hypothesis's table, where it stands alone."""
-    return " ".join([*_summary(finding), *(sentence for _, sentence in _reading(finding))])
+    return " ".join([_summary(finding), *(sentence for _, sentence in _reading(finding))])
 
 
 def reading(findings: Sequence[Finding]) -> Table:
     """How to read all the tables, with each sentence once."""
-    wins = ("Wins", "A pair is both arms on one seed. It is a win if the candidate did better at all.")
-    meanings = shared({f.judged.id: [*_reading(f), *([wins] if f.paired else [])] for f in findings})
+
+    def wins(finding: Finding) -> Iterator[tuple[str, str]]:
+        if finding.paired:
+            better = f"the candidate's value is {finding.hypothesis.better}, by any amount"
+            yield "Wins", f"A pair is both arms on one {finding.noun}. It is a win if {better}."
+
+    meanings = shared({f.judged.id: [*_reading(f), *wins(f)] for f in findings})
     rows = [[column, listing(ids, len(ids)), sentence] for (column, sentence), ids in meanings.items()]
     return Table(["Column", "Claims", "Meaning"], sorted(rows), text_columns=3)
 
@@ -177,7 +194,7 @@ def _reading(finding: Finding) -> Iterator[tuple[str, str]]:
     if round.metric(finding.judged.metric).is_binary:
         yield "Arms", "An arm's column gives its rate, with the count."
     else:
-        yield "Arms", f"An arm's column gives {words.arm_summary} ± standard deviation over seeds."
+        yield "Arms", f"An arm's column gives {words.arm_summary} ± standard deviation over {finding.noun}s."
     if finding.judged.across:
         yield (
             "Verdict",
@@ -246,7 +263,7 @@ def described_section(entry: JudgedAttempt) -> list[dict[str, object]]:
     return [
         {
             "title": metrics.opening(round, metric, metrics.full_name(round, metric, unit=True)),
-            "table": Table(["Scenario", *round.arms, "Seeds"], rows[metric]),
+            "table": Table(["Scenario", *round.arms, f"{unit_noun(round).title()}s"], rows[metric]),
         }
         for metric in rows
     ]

@@ -1,5 +1,7 @@
 """Criteria in words. All sentences here are plain text; each format escapes them."""
 
+from collections.abc import Collection
+
 from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_prereg.wording import listing
 from heldout_reports.numbers import exact, level_text
@@ -7,7 +9,7 @@ from heldout_reports.sections import metrics
 from heldout_reports.text import one_line
 from heldout_validation.judging import words_of
 
-ON = {"seed": "on", "case": "in"}
+ON = {"seed": "on", "case": "in", "item": "on"}
 _TENTHS = {50.0: "five", 60.0: "six", 70.0: "seven", 80.0: "eight", 90.0: "nine"}
 
 
@@ -16,7 +18,7 @@ def criterion_sentence(round: Round, hypothesis: Hypothesis) -> str:
     words, share = words_of(round, hypothesis), hypothesis.criterion.share_of_seeds
     metric = metrics.opening(round, hypothesis.metric, metrics.full_name(round, hypothesis.metric))
     needs = f"{metric} must be {demand(round, hypothesis)} {with_arms(round, hypothesis)}"
-    noun = seed_noun(round, hypothesis)
+    noun = unit_noun(round, round.scenarios_of(hypothesis))
     if share is not None:
         needs += f" {_more_than(share, noun)}"
     if words.decided_by == "worst":
@@ -38,9 +40,12 @@ def criterion_sentence(round: Round, hypothesis: Hypothesis) -> str:
     return one_line(f"{needs}, {_where(round, hypothesis)}{test}{proviso}.")
 
 
-def seed_noun(round: Round, hypothesis: Hypothesis) -> str:
-    """`case` where each of the hypothesis's seeds is one."""
-    return "case" if all(name in round.drawn for name in round.scenarios_of(hypothesis)) else "seed"
+def unit_noun(round: Round, scenarios: Collection[str] = ()) -> str:
+    """What a reader counts in those scenarios, or in all: `item` or `case` if each seed is one, or `seed`."""
+    scenarios = scenarios or round.scenarios
+    if all(name in round.pools for name in scenarios):
+        return "item"
+    return "case" if all(name in round.drawn for name in scenarios) else "seed"
 
 
 def _more_than(share: float, noun: str) -> str:

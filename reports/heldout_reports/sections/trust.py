@@ -10,7 +10,7 @@ from heldout_reports.model.inputs import JudgedAttempt, ReportInput
 from heldout_reports.numbers import exact
 from heldout_reports.sections import provenance
 from heldout_reports.sections.findings import Finding, findings_of, shared
-from heldout_reports.sections.sentences import seed_noun
+from heldout_reports.sections.sentences import unit_noun
 from heldout_validation.judging import words_of
 from heldout_validation.runners.traits import traits_of
 
@@ -24,21 +24,25 @@ _UNPROVEN = (
 def trust(report: ReportInput) -> dict[str, str]:
     """A few sentences for each topic on which there is something to say."""
     entry, round = report.current, report.current.attempt.registration.spec
+    where = "" if len(round.drawn) == len(round.scenarios) else f", in {listing(round.drawn)}"
+    picks = f" Each seed picks one {unit_noun(round, round.drawn)}{where}." if round.drawn else ""
     topics = {
         "Scope": " ".join(scope(entry)),
         "Pool": _READABLE if round.pools else "",
         "Chance": " ".join([error_rate(entry), *assumptions(entry)]),
         "Size": provenance.totals(entry),
         "Code": " ".join(_code(entry.attempt)),
-        "Seeds": provenance.seeds_sentence(entry.attempt),
+        "Seeds": provenance.seeds_sentence(entry.attempt) + picks,
         "Git": f"{provenance.anchor_sentence(report.anchor)} {_UNPROVEN}",
     }
     return {topic: text for topic, text in topics.items() if text}
 
 
 def scope(entry: JudgedAttempt) -> Iterator[str]:
-    for what, ids in shared({finding.judged.id: [covers(finding)] for finding in _passed(entry)}).items():
-        yield f"The PASS of {listing(ids)} covers {what}."
+    covered = shared({finding.judged.id: [covers(finding)] for finding in _passed(entry)})
+    for what, ids in covered.items():
+        subject = "Each PASS" if len(covered) == 1 and ids[1:] else f"The PASS of {listing(ids)}"
+        yield f"{subject} covers {what}."
 
 
 def _passed(entry: JudgedAttempt) -> list[Finding]:
@@ -49,7 +53,7 @@ def covers(finding: Finding) -> str:
     """What a pass of the hypothesis speaks of."""
     round, names = finding.round, finding.round.scenarios_of(finding.hypothesis)
     if not finding.by_interval:
-        return f"only the {seed_noun(round, finding.hypothesis)}s that were run"
+        return f"only the {finding.noun}s that were run"
     drawn = [each for name in names for each in round.drawn.get(name, {}).values()]
     kinds = {
         "new seeds of these fixed scenarios": any(name not in round.drawn for name in names),
@@ -73,27 +77,27 @@ def error_rate(entry: JudgedAttempt) -> str:
     corrected = round.correction == "holm" and tested[1:]
     which = f", for {listing(tested)}" if len(tested) < len(round.hypotheses) else ""
     looks = ", over all planned looks together" if round.seeds.looks else ""
-    parts = [
+    text = (
         f"If the test's assumptions hold, luck passes {'even one' if corrected else 'a'} false claim in at "
-        f"most {exact(100 * round.alpha)}% of tries{looks}{which}."
-    ]
+        f"most {exact(100 * round.alpha)}% of tries{looks}{which}"
+    )
     if corrected and round.seeds.looks:
-        parts.append("With looks, the correction is Bonferroni's, which gives each claim an equal share.")
-    if tested[1:] and not corrected:
-        parts.append(f"That is per hypothesis, with no correction for testing {len(tested):,} of them.")
-    return " ".join(parts)
+        text += ", by Bonferroni's correction, which gives each claim an equal share"
+    elif tested[1:] and not corrected:
+        text += f", uncorrected for testing {len(tested):,} claims"
+    return f"{text}."
 
 
 def assumptions(entry: JudgedAttempt) -> Iterator[str]:
     """What the passes rest on, and what the one with the fewest seeds may have missed."""
     passed = _passed(entry)
     assumed = shared({f.judged.id: [f.judged.assumption] for f in passed if f.judged.assumption})
-    yield from (f"The test of {listing(ids)} assumes {what}." for what, ids in assumed.items())
+    for what, ids in assumed.items():
+        yield f"{listing(ids)} {'assume' if ids[1:] else 'assumes'} {what}."
     if unseen := [finding for finding in passed if finding.judged.unseen_percent]:
         finding = max(unseen, key=lambda each: each.judged.unseen_percent or 0)
         share = _ROUNDED_UP.create_decimal_from_float(finding.judged.unseen_percent or 0)
-        noun = seed_noun(finding.round, finding.hypothesis)
-        yield f"Up to {share:f}% of {noun}s may be worse than the worst one seen (95% confidence)."
+        yield f"Up to {share:f}% of {finding.noun}s may be worse than the worst one seen (95% confidence)."
 
 
 def _code(attempt: Attempt) -> Iterator[str]:
