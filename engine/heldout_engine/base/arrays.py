@@ -19,8 +19,8 @@ def where(mask: Bools) -> Ints:
 
 
 def gather(values: Array, index: Ints, axis: int = 0) -> Array:
-    """As `values[index]`, a third quicker on long arrays. No index may be negative; none is checked."""
-    return values.take(index, axis, None, "clip")
+    """As `values[index]`, a third quicker on long arrays. Each index must be in range; none is checked."""
+    return values.take(index, axis, None, "wrap")
 
 
 def any_true(mask: Bools) -> bool:

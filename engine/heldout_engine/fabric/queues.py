@@ -291,20 +291,26 @@ class Queues:
         passing = where((line.arrive.take(needed, mode="clip") < leave) & (needed < len(line.arrive)))
         rows = gather(rows, passing)
         if line.short.size or refused.size:
-            rows = rows[self._bytes_behind(line, rows, refused) > gather(threshold, passing)]
+            doubtful, behind = self._bytes_behind(line, rows, gather(needed, passing), refused)
+            rows = np.delete(rows, doubtful[behind <= threshold[passing[doubtful]]])
         self._cargo.mark(gather(line.ticket, rows))
         return rows
 
-    def _bytes_behind(self, line: _Line, rows: Ints, refused: Ints) -> Ints:
-        """As these rows leave: a full packet for each later arrival, less what the few lesser ones lack."""
-        lesser = np.sort(np.concatenate([line.short, refused]))
+    def _bytes_behind(self, line: _Line, rows: Ints, needed: Ints, refused: Ints) -> tuple[Ints, Ints]:
+        """Which rows have a short or refused packet up to row `needed`, and the bytes behind each.
+
+        As it leaves, that is a full packet for each later arrival, less what the few lesser ones lack.
+        """
+        lesser = np.sort(np.concatenate([line.short, refused, [len(line.arrive)]]))  # the last ends a search
         lesser = lesser[group_starts(lesser)]
-        lack = MTU - self._size(line, lesser)
+        passed = lesser.searchsorted(rows, "right")
+        doubtful = where(gather(lesser, passed) <= needed)
+        rows = gather(rows, doubtful)
+        lack = MTU - self._size(line, lesser[:-1])
         lack[lesser.searchsorted(refused)] = MTU
-        ends = np.stack([rows + 1, line.arrive.searchsorted(gather(line.leave, rows))])
-        bytes_before = ends * MTU - offsets(lack)[lesser.searchsorted(ends)]
-        behind: Ints = bytes_before[1] - bytes_before[0]
-        return behind
+        lacking, end = offsets(lack), line.arrive.searchsorted(gather(line.leave, rows))
+        lacking_behind = lacking[lesser.searchsorted(end)] - lacking[passed[doubtful]]
+        return doubtful, (end - rows - 1) * MTU - lacking_behind
 
     def _size(self, line: _Line, rows: Ints | slice) -> Ints:
         return self._cargo.look_up("size", line.ticket[rows]).astype(np.int64)
