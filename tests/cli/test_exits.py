@@ -120,26 +120,37 @@ def test_users_text_cannot_steer_the_terminal(study):
     assert "\x1b" not in shown and shown.count("[red]It") == shown.count("is[/bold] faster") == 2
 
 
+def heavy_libraries(code, folder):
+    script = f"{code}\nimport sys; print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=folder, capture_output=True, text=True, check=True
+    )
+    heavy = {"numpy", "pydantic", "scipy", "matplotlib", "jinja2", "dask", "distributed", "rich", "ruamel"}
+    return heavy & set(done.stdout.splitlines()[-1].split())
+
+
 @pytest.mark.parametrize(
     ("code", "allowed"),
     [
         ("import heldout", set()),
         ("from heldout import Controller", {"numpy"}),
         ("from heldout.cli.endings import exit_code; assert exit_code(['--help']) == 0", set()),
-        (
-            "from heldout.cli.endings import exit_code; assert exit_code(['sim', '--matrix', 'one.cm']) == 0",
-            {"numpy"},
-        ),
     ],
 )
 def test_heavy_libraries_are_not_loaded(tmp_path, code, allowed):
-    (tmp_path / "one.cm").write_text("Nodes 16\nConnections 1\n0->1 id 1 start 0 size 8000\n")
-    script = f"{code}\nimport sys; print(*sys.modules)"
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
+    assert heavy_libraries(code, tmp_path) == allowed
+
+
+def test_sim_loads_only_numpy_beyond_what_any_typer_program_does(tmp_path):
+    """Newer versions of Typer read options with Pydantic."""
+    bare = (
+        "import typer; app = typer.Typer(rich_markup_mode=None)\n"
+        "@app.command()\ndef bare(jobs: int = 1): pass\n"
+        "app(['--jobs=2'], standalone_mode=False)"
     )
-    heavy = {"numpy", "pydantic", "scipy", "matplotlib", "jinja2", "dask", "distributed", "rich", "ruamel"}
-    assert heavy & set(done.stdout.splitlines()[-1].split()) == allowed
+    (tmp_path / "one.cm").write_text("Nodes 16\nConnections 1\n0->1 id 1 start 0 size 8000\n")
+    sim = "from heldout.cli.endings import exit_code; assert exit_code(['sim', '--matrix', 'one.cm']) == 0"
+    assert heavy_libraries(sim, tmp_path) == heavy_libraries(bare, tmp_path) | {"numpy"}
 
 
 def test_a_command_that_takes_long_says_so(monkeypatch):
