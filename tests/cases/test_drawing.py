@@ -257,6 +257,12 @@ def test_a_group_is_one_case_and_lies_on_one_side(read, pool):
     assert sorted([row["n"] for row in group] for group in groups) == [[n, n + 40, n + 80] for n in range(40)]
 
 
+def test_a_group_is_not_split_where_a_tool_wrote_its_number_with_a_point(read, pool):
+    pool("doc,text\n7,a\n7.0,b\n7.01,c\n", "pool.csv")
+    groups = given(read("item: {pool: pool.csv, group_by: doc, design: 0%}", count="all"))
+    assert sorted([row["text"] for row in group] for group in groups) == [["a", "b"], ["c"]]
+
+
 def test_a_glob_gives_paths_and_knows_a_file_by_its_content(read, pool, tmp_path):
     (tmp_path / "in").mkdir()
     for name, text in {"a.tsp": "1\n", "b.tsp": "2\n", "copy.tsp": "1\r\n", "c.txt": "3\n"}.items():

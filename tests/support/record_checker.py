@@ -131,7 +131,8 @@ def item_key(pool, row):
     kind, text = "row", canonical(whole(row))
     if column := pool.get("group_by") or pool.get("id"):
         value = whole(row[column])
-        kind, text = "column", f"{column}:{value.strip() if isinstance(value, str) else canonical(value)}"
+        value = value.strip() if isinstance(value, str) else canonical(value)
+        kind, text = "column", f"{column}:{value[:-2] if re.fullmatch(r'-?[0-9]+[.]0', value) else value}"
     return sha(unicodedata.normalize("NFC", f"{kind}:{text}"))[:16]
 
 

@@ -1,6 +1,7 @@
 """Reads a pool, and tells its items apart by their content, their id or their group."""
 
 import json
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from heldout_prereg.spec.source import Source
 MAX_ROWS = 2_000_000
 MAX_SHAPES = 100
 
+_POINT_ZERO = re.compile(r"\A(-?[0-9]+)\.0\Z")
 _as_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 _whole_decoder = json.JSONDecoder(parse_float=lambda text: int(x) if (x := float(text)).is_integer() else x)
 
@@ -182,11 +184,15 @@ def _joined(rows: list[_Entry]) -> _Entry:
 
 
 def _key_by(column: str, row: Row, path: Path, line: int) -> str:
-    """The value is taken as text, so that 7, 7.0 and "7" are one id, whichever tool last saved the file."""
+    """The value is taken as text, so that 7, 7.0, "7" and "7.0" are one id, whichever tool saved it."""
     if column not in row:
         raise located(path, line, f"this row has no column {column!r}; {suggestion(column, row)}")
     value = row[column]
-    name = value.strip() if isinstance(value, str) else _with_whole_numbers(_as_json(value))
+    name = (
+        _POINT_ZERO.sub(r"\1", value.strip())
+        if isinstance(value, str)
+        else _with_whole_numbers(_as_json(value))
+    )
     if value is None or not name:
         raise located(path, line, f"this row's {column} is empty")
     return _key("column", f"{column}:{name}")
