@@ -4,6 +4,8 @@ This is the whole public API; docs/reference/api.md describes it. Names load on 
 command, or a controller that imports `Controller`, does not wait for libraries that it never calls.
 """
 
+import ast
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -68,49 +70,6 @@ if TYPE_CHECKING:
         compare,
     )
 
-_NAMES_BY_MODULE = {
-    "heldout._api.check": ("Checked", "check", "load", "schema"),
-    "heldout._api.create": ("create",),
-    "heldout._api.draw": ("Drawn", "draw"),
-    "heldout._api.exchange": ("import_results", "plan", "preview_import"),
-    "heldout._api.explain": ("Explanation", "explain"),
-    "heldout._api.export": ("export",),
-    "heldout._api.freeze": ("Frozen", "freeze"),
-    "heldout._api.init": ("init", "init_demo"),
-    "heldout._api.pilot": ("PilotResult", "pilot"),
-    "heldout._api.replicate": ("replicate",),
-    "heldout._api.report": ("report",),
-    "heldout._api.rerun": ("RerunError",),
-    "heldout._api.run": ("RoundResult", "run"),
-    "heldout._api.simulate": ("SimulatedRun", "simulate"),
-    "heldout._api.status": ("StudyStatus", "status"),
-    "heldout._api.verify": ("Verification", "verify", "verify_study"),
-    "heldout_engine": (
-        "Acks", "Balancer", "Controller", "Flows", "Network", "NextPackets", "Nscc", "PathAcks",
-        "PathTimeouts", "Swift", "Timeouts",
-    ),
-    "heldout_engine.controllers": ("RecentMedian",),
-    "heldout_prereg.errors": ("HeldoutError", "InputError", "IntegrityError"),
-    "heldout_prereg.plan.runs": ("Case", "Plan", "Result", "Run"),
-    "heldout_prereg.notices": ("Fact", "Notice"),
-    "heldout_prereg.spec.items": ("Item",),
-    "heldout_prereg.public": ("Commitment",),
-    "heldout_prereg.record.views": (
-        "Anchor", "Attempt", "Change", "Draw", "Pin", "Registration", "Seal", "Stage",
-    ),
-    "heldout_prereg.code.surroundings": ("Drift",),
-    "heldout_prereg.spec.schema": ("Criterion", "Hypothesis", "Margin", "Metric", "Round", "Seeds"),
-    "heldout_prereg.spec.source": ("Source",),
-    "heldout_reports": ("JudgedAttempt", "RoundStatus"),
-    "heldout_validation.exchange": ("ArmRange", "Imported"),
-    "heldout_validation.execution": ("Progress",),
-    "heldout_validation.judging": (
-        "ArmSummary", "Comparison", "Description", "JudgedAverage", "JudgedHypothesis", "JudgedRound",
-        "JudgedScenario", "Look", "LookPlan", "Pair", "PilotAssessment", "PilotHypothesis", "PilotScenario",
-        "SeedRange", "compare",
-    ),
-}  # fmt: skip
-
 __all__ = [
     "Acks", "Anchor", "ArmRange", "ArmSummary", "Attempt", "Balancer", "Case", "Change", "Checked",
     "Commitment", "Comparison", "Controller", "Criterion", "Description", "Draw", "Drawn", "Drift",
@@ -127,13 +86,19 @@ __all__ = [
 
 if not TYPE_CHECKING:  # hidden from type checkers, which would otherwise accept any misspelt name
 
+    @cache
+    def _modules() -> dict[str, str]:
+        """Where each name lives, as the imports above say."""
+        nodes = ast.walk(ast.parse(__spec__.loader.get_source(__name__)))
+        imports = (node for node in nodes if isinstance(node, ast.ImportFrom))
+        return {alias.name: node.module for node in imports for alias in node.names}
+
     def __getattr__(name: str) -> object:
         if name == "__version__":
             return import_module("importlib.metadata").version("heldout")
-        for module, names in _NAMES_BY_MODULE.items():
-            if name in names:
-                return getattr(import_module(module), name)
-        raise AttributeError(f"module 'heldout' has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module 'heldout' has no attribute {name!r}")
+        return getattr(import_module(_modules()[name]), name)
 
     def __dir__() -> list[str]:
         return __all__
