@@ -13,7 +13,7 @@ from heldout_prereg import git
 from heldout_prereg.errors import InputError
 from heldout_prereg.notices import Fact, Notice, notices, warning_texts
 from heldout_prereg.plan.pools import with_items
-from heldout_prereg.record.changes import changed_fields
+from heldout_prereg.record.changes import changes_since
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import Source, read_source
 from heldout_prereg.study import Study
@@ -122,12 +122,12 @@ def _against_freeze(study: Study, ready: Prepared) -> list[Fact]:
     source = ready.source
     if (frozen := study.registration_for(source)) is None:
         return []
-    if not ready.code.is_copy:
-        return [
-            Fact("differs-from-freeze", str(each)) for each in study.changes(source, ready.code.pins.hashes)
-        ]
+    needs_no_files = ready.code.is_copy or study.pins_match(frozen)
+    refused = changes_since(
+        frozen, source.round, frozen.pin_hashes if needs_no_files else ready.code.pins.hashes
+    )
     changed, new = folder_differences(source, frozen)
-    facts = [Fact("differs-from-freeze", str(each)) for _, each in changed_fields(frozen.spec, source.round)]
+    facts = [Fact("differs-from-freeze", str(each)) for each in refused]
     return facts + [Fact("folder-differs", name) for name in (*changed, *new)]
 
 

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from heldout._api.recording import RoundResult, recording
+from heldout._api.recording import Recording, RoundResult, locked_round
 from heldout._api.rounds import JudgingStudy, StrPath, check_working_files, wanted
 from heldout_prereg.errors import InputError
 from heldout_prereg.record.views import Attempt
@@ -97,7 +97,8 @@ def import_results(
         'PASS'
     """
     source = read_source(file)
-    with recording(source, phrase) as record:
+    with locked_round(source) as frozen:
+        record = Recording(frozen, frozen.target_id(phrase))
         imported = _read(source, record.attempt(), results, decimal, columns)
         if on_read:
             on_read(imported)

@@ -1,7 +1,7 @@
 """Trying a round on its design seeds."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -105,9 +105,8 @@ def pilot(
     if reused:
         facts.append(Fact("pilot-reused", figures={"reused": len(reused), "runs": len(runs)}))
     assessment = assess_pilot(round, runs, results)
-    members = {each.name: getattr(assessment, each.name) for each in fields(assessment)}
-    members |= {"cautions": warning_texts(notices(facts)), "notices": notices([*facts, *assessment.facts])}
-    return PilotResult(**members, _round=round)
+    cautions, found = warning_texts(notices(facts)), notices([*facts, *assessment.facts])
+    return PilotResult(**vars(replace(assessment, cautions=cautions, notices=found)), _round=round)
 
 
 def result_facts(ready: Prepared, runs: Sequence[Run], results: Mapping[str, Result]) -> list[Fact]:

@@ -88,13 +88,6 @@ def locked_round(source: Source) -> Iterator[FrozenRound]:
         yield study.frozen_round(source)
 
 
-@contextmanager
-def recording(source: Source, phrase: str | None = None) -> Iterator["Recording"]:
-    """For an import: the round, or its unfinished replication, or the replication with that phrase."""
-    with locked_round(source) as frozen:
-        yield Recording(frozen, frozen.target_id(phrase))
-
-
 class Recording:
     """Adds results to the attempt or replication `id`, whose record is found to be in order."""
 

@@ -3,15 +3,17 @@
 import math
 import platform
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+from heldout_prereg import git
 from heldout_prereg.canonical import differences, digest_of
 from heldout_prereg.errors import RESTORE_ADVICE, InputError, IntegrityError
 from heldout_prereg.plan.runs import Result, Run
-from heldout_prereg.record.anchor import head_commit
-from heldout_prereg.record.schemas import SealedComparison, SealedHypothesis, SealedVerdicts
+from heldout_prereg.record.schemas import SealedComparison
 from heldout_prereg.record.views import Attempt, Stage
 from heldout_prereg.spec.source import dotted
 from heldout_prereg.study import FrozenRound, Study
@@ -40,7 +42,9 @@ def environment(study: Path) -> dict[str, str]:
     """Recorded for readers, never hashed."""
     found = {name: version(name) for name in ("heldout", "numpy", "scipy")}
     found |= {"python": platform.python_version(), "platform": platform.platform()}
-    return found | ({"git_commit": commit} if (commit := head_commit(study)) else {})
+    with suppress(git.GitFailed):
+        found |= {"git_commit": commit} if (commit := git.head(study)) else {}
+    return found
 
 
 def code_digest(ready: Prepared) -> str:
@@ -116,7 +120,7 @@ def judge_attempt(attempt: Attempt) -> JudgedAttempt:
     registration = attempt.registration
     verdicts = judge(registration.spec, attempt.plan, attempt.results, registration.rules_version)
     if attempt.seal:
-        for path, sealed, found in differences(dict(attempt.seal.verdicts), sealed_form(verdicts).stored()):
+        for path, sealed, found in differences(dict(attempt.seal.verdicts), sealed_form(verdicts)):
             if not _is_close(sealed, found):
                 raise IntegrityError(
                     f"the seal of {name_of(attempt)} gives {dotted(path)} as {sealed}, but its results give "
@@ -129,20 +133,19 @@ def judge_replications(study: Study, attempt: Attempt) -> list[JudgedAttempt]:
     return [judge_attempt(each) for each in study.replications(attempt.registration)]
 
 
-def sealed_form(verdicts: JudgedRound) -> SealedVerdicts:
-    def sealed(comparison: Comparison) -> SealedComparison:
-        return SealedComparison.model_validate(comparison, from_attributes=True)
+def sealed_form(verdicts: JudgedRound) -> dict[str, Any]:
+    """What a seal keeps of a round's verdicts, as JSON."""
 
-    hypotheses = {
-        hypothesis.id: SealedHypothesis(
-            verdict=hypothesis.verdict,
-            reason=hypothesis.reason,
-            scenarios={each.scenario: sealed(each) for each in hypothesis.scenarios},
-            across=sealed(hypothesis.across) if hypothesis.across else None,
-        )
-        for hypothesis in verdicts.hypotheses
-    }
-    return SealedVerdicts(verdict=verdicts.verdict, hypotheses=hypotheses)
+    def sealed(comparison: Comparison) -> dict[str, Any]:
+        return SealedComparison.model_validate(comparison, from_attributes=True).model_dump(mode="json")
+
+    hypotheses: dict[str, Any] = {}
+    for each in verdicts.hypotheses:
+        scenarios = {row.scenario: sealed(row) for row in each.scenarios}
+        hypotheses[each.id] = {"verdict": each.verdict, "reason": each.reason, "scenarios": scenarios}
+        if each.across:
+            hypotheses[each.id]["across"] = sealed(each.across)
+    return {"verdict": verdicts.verdict, "hypotheses": hypotheses}
 
 
 def _is_close(sealed: object, found: object) -> bool:

@@ -1,6 +1,5 @@
 """Checking a record from end to end."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from heldout._api.rounds import JudgingStudy, OnProgress, StrPath, check_working
 from heldout._api.status import study_in
 from heldout_prereg.code.pins import stored
 from heldout_prereg.errors import InputError, IntegrityError
+from heldout_prereg.files import both_hashes
 from heldout_prereg.notices import Fact, Notice, notices, warning_texts
 from heldout_prereg.plan.pools import check_listing
 from heldout_prereg.record.views import Anchor, Attempt, Draw, Stage
@@ -100,10 +100,8 @@ def verify(
         2
     """
     _check_count(rerun)
-    source, options = (
-        read_source(file),
-        RunOptions(jobs, slots=slots, keep_going=True, on_progress=on_progress),
-    )
+    source = read_source(file)
+    options = RunOptions(jobs, slots=slots, keep_going=True, on_progress=on_progress)
     study = JudgingStudy(source.folder)
     frozen = study.frozen_round(source)
     (shown,) = _checked_inputs(study, [frozen], reports=reports)
@@ -186,12 +184,9 @@ def _check_outputs(study: Path, attempt: Attempt) -> int:
     for result in attempt.results.values():
         for name, sha256 in result.outputs.items():
             if (study / name).is_file():
-                with (study / name).open("rb") as file:
-                    if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
-                        raise IntegrityError(
-                            f"{study / name} is not the file that run {result.run_id} left; put that back, "
-                            "or move this one away"
-                        )
+                if both_hashes(study / name)[1] != sha256:
+                    cause = f"{study / name} is not the file that run {result.run_id} left"
+                    raise IntegrityError(f"{cause}; put that back, or move this one away")
                 found += 1
     return found
 

@@ -9,11 +9,9 @@ class ExitCode(IntEnum):
     BAD_INPUT = 2
     INCOMPLETE = 3
     FAULT = 5
-    # As a shell reports a death by SIGHUP, SIGINT, SIGPIPE and SIGTERM.
-    HUNG_UP = 129
+    # As a shell reports a death by SIGINT and SIGPIPE.
     INTERRUPTED = 130
     BROKEN_PIPE = 141
-    TERMINATED = 143
 
 
 def verdict_code(verdict: str, *, sealed: bool) -> ExitCode:

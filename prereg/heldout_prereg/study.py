@@ -5,7 +5,7 @@ matches, and a copy under another name gets no seeds of its own.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,14 +17,14 @@ from heldout_prereg.files import MAX_FILE_BYTES
 from heldout_prereg.notices import Fact
 from heldout_prereg.plan.seeds import normal_phrase
 from heldout_prereg.record.anchor import LostFreeze
-from heldout_prereg.record.changes import changed_fields, changes_since, summary
+from heldout_prereg.record.changes import changed_fields, summary
 from heldout_prereg.record.layout import RESULTS, parts_set_aside
 from heldout_prereg.record.logs.ledger import Ledger, LedgerBranch, Rank
 from heldout_prereg.record.logs.result_log import size_facts
 from heldout_prereg.record.reading.attempts import AttemptState, read_states, with_seeds
 from heldout_prereg.record.reading.json_files import pilot_view
 from heldout_prereg.record.reading.parts import Freeze, Record
-from heldout_prereg.record.views import Anchor, Attempt, Change, Pilot, Pin, Registration
+from heldout_prereg.record.views import Anchor, Attempt, Pilot, Pin, Registration
 from heldout_prereg.record.writer import RecordWriter, locked
 from heldout_prereg.spec.source import Source, read_source
 from heldout_prereg.wording import abridged
@@ -206,12 +206,6 @@ class Study(ABC):
                 except InputError as error:
                     faults[path.name] = error
         return sources, faults
-
-    def changes(self, source: Source, pins: Mapping[str, str]) -> tuple[Change, ...]:
-        """What `run` would refuse in the file and its pinned files, whose hashes are now `pins`."""
-        if (old := self.registration_for(source)) is None:
-            return ()
-        return changes_since(old, source.round, old.pin_hashes if self.pins_match(old) else pins)
 
     def check_design_seeds(self, source: Source) -> None:
         """Refuse design seeds that would give a look at held-out runs before they are on record."""

@@ -7,11 +7,10 @@ from heldout_prereg.code.surroundings import take_surroundings
 from heldout_prereg.plan.pools import with_items
 from heldout_prereg.plan.runs import Result
 from heldout_prereg.record.recorder import RunRecorder
-from heldout_prereg.record.schemas import SealedVerdicts
 from heldout_prereg.spec.source import read_source
 from heldout_prereg.study import Study
 
-VERDICTS = SealedVerdicts(verdict="PASS", hypotheses={})
+VERDICTS = {"verdict": "PASS", "hypotheses": {}}
 
 
 class PlainStudy(Study):

@@ -34,18 +34,10 @@ def verify(
     slots: Slots = None,
 ) -> None:
     """Check the ledgers, pins, seeds, results and verdicts."""
+    check = heldout.verify_study if file.is_dir() else heldout.verify
     with progress() as on_progress:
-        if file.is_dir():
-            rounds = heldout.verify_study(
-                file, rerun=rerun, reports=reports, jobs=jobs, slots=slots, on_progress=on_progress
-            )
-        else:
-            rounds = (
-                heldout.verify(
-                    file, rerun=rerun, reports=reports, jobs=jobs, slots=slots, on_progress=on_progress
-                ),
-            )
-    for found in rounds:
+        verified = check(file, rerun=rerun, reports=reports, jobs=jobs, slots=slots, on_progress=on_progress)
+    for found in verified if isinstance(verified, tuple) else [verified]:
         say(f"Verified round {found.round}, attempt {found.attempt}.")
         show_fields(_fields(found))
         tell([*found.notices, *found.remarks], f"round {found.round}: " if file.is_dir() else "")

@@ -5,7 +5,6 @@ See docs/reference/record.md.
 
 import itertools
 import unicodedata
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 
 from heldout_prereg.canonical import sha256
@@ -21,12 +20,10 @@ def derive_seeds(round: Round, digest: str, nonce: str, seen: Set[int]) -> dict[
     taken = {*seen, *round.seeds.design}
     seeds: dict[str, tuple[int, ...]] = {}
     for scenario in sorted(round.scenarios):
+        hashes = (sha256(f"seed:{digest}:{nonce}:{i}:{scenario}".encode()) for i in itertools.count())
         drawn: list[int] = []
-        counter = itertools.count()
         while len(drawn) < round.seed_count(scenario):
-            hashed = sha256(f"seed:{digest}:{nonce}:{next(counter)}:{scenario}".encode())
-            seed = 1 + int(hashed[:16], 16) % MAX_SEED
-            if seed not in taken:
+            if (seed := 1 + int(next(hashes)[:16], 16) % MAX_SEED) not in taken:
                 taken.add(seed)
                 drawn.append(seed)
         seeds[scenario] = tuple(drawn)
@@ -56,12 +53,10 @@ def make_plan(
     unspent_first: bool = True,
 ) -> Plan:
     """Every arm on every seed, in the file's order. `spent` has the keys of spent items, by scenario."""
-    spent_keys = defaultdict(set, {scenario: set(keys) for scenario, keys in (spent or {}).items()})
+    spent_keys = {name: set((spent or {}).get(name, ())) for name in round.pools}
     items = {
-        name: held_out_items(
-            round.items_of(name), seeds.get(name, ()), spent_keys[name] if unspent_first else set()
-        )
-        for name in round.pools
+        name: held_out_items(round.items_of(name), seeds.get(name, ()), keys if unspent_first else set())
+        for name, keys in spent_keys.items()
     }
     return Plan(_runs(round, nonce, seeds, items, spent_keys))
 

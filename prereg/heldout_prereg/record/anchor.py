@@ -1,7 +1,5 @@
 """What git shows about a record: when a registration was committed, what is lost, and what is ignored."""
 
-import contextlib
-import json
 import os
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +14,7 @@ from heldout_prereg.code.pins import RECORD_FOLDER
 from heldout_prereg.notices import Fact
 from heldout_prereg.record.layout import ATTEMPTS, LEDGER, REGISTRATION, REPLICATIONS, RESULTS, attempt_id
 from heldout_prereg.record.logs.events import TIME_FORMAT
+from heldout_prereg.record.storage.journal import json_object
 from heldout_prereg.record.views import Anchor
 
 _REGISTRATIONS = f"{RECORD_FOLDER}/{ATTEMPTS}/{REGISTRATION}"
@@ -87,8 +86,10 @@ class GitHistory:
     def _anchor(self, folder: Path, started: str | None) -> Anchor:
         versions = self._registrations.get(f"{folder.parent.name}/{folder.name}", [])
         # Parsed, since a checkout may have changed the line ends.
-        stored = json.loads((folder / REGISTRATION).read_bytes())
-        first = next((v for v, content in git.contents(folder, versions) if _parsed(content) == stored), None)
+        stored = json_object((folder / REGISTRATION).read_bytes())
+        first = next(
+            (v for v, content in git.contents(folder, versions) if json_object(content) == stored), None
+        )
         if first is None:
             return Anchor("uncommitted")
         # The author's time is the one that survives a rebase.
@@ -107,7 +108,7 @@ class GitHistory:
     def _search(self) -> tuple[tuple[LostFreeze, ...], str | None]:
         """What is lost, and why there may be more."""
         kept = {
-            path.parent.relative_to(self._study / RECORD_FOLDER).as_posix(): _parsed(path.read_bytes())
+            path.parent.relative_to(self._study / RECORD_FOLDER).as_posix(): json_object(path.read_bytes())
             for path in self._study.glob(_REGISTRATIONS)
         }
         lost: dict[str, LostFreeze] = {}
@@ -122,12 +123,6 @@ class GitHistory:
         except git.GitFailed as failure:
             obstacle = str(failure)
         return tuple(lost.values()), obstacle
-
-
-def head_commit(folder: Path) -> str | None:
-    with contextlib.suppress(git.GitFailed):
-        return git.head(folder)
-    return None
 
 
 def ignore_facts(study: Path, future: Iterable[Path] = ()) -> list[Fact]:
@@ -147,9 +142,9 @@ def ignore_facts(study: Path, future: Iterable[Path] = ()) -> list[Fact]:
 
 
 def _lost_wholes(study: Path, kept: Mapping[str, Any]) -> Iterator[tuple[str, LostFreeze]]:
-    present = {_identity(each) for each in kept.values() if isinstance(each, dict)}
+    present = {_identity(each) for each in kept.values() if each}
     for version, content in git.contents(study, git.versions(study, f":(glob){_REGISTRATIONS}")):
-        match stored := _parsed(content):
+        match stored := json_object(content) or {}:
             case {
                 "attempt": int(attempt),
                 "digest": str(digest),
@@ -163,24 +158,17 @@ def _lost_parts(study: Path, kept: Mapping[str, Any]) -> Iterator[tuple[str, Los
     paths = [path for pattern in _LEDGERS for path in study.glob(pattern)]
     present = {line for path in paths for line in path.read_bytes().splitlines()}
     for version, content in git.contents(study, git.versions(study, *(f":(glob){p}" for p in _LEDGERS))):
-        for entry in (_parsed(line) for line in content.splitlines() if line not in present):
+        for entry in (json_object(line) for line in content.splitlines() if line not in present):
             match entry:
                 case {"event": "freeze"}:
                     break  # already reported as a lost freeze
                 case {"round": int(round), "attempt": int(attempt), "format": format}:
                     in_folder = (id for id in kept if f"/{id}/" in version.path)
                     id = next(in_folder, attempt_id(round, attempt, None) if format == 1 else "")
-                    if isinstance(stored := kept.get(id), dict):
+                    if stored := kept.get(id):
                         digest = str(stored.get("digest"))
                         yield id, LostFreeze(round, attempt, digest, version.commit, "part")
 
 
 def _identity(registration: dict[str, Any]) -> str:
     return repr([registration.get(key) for key in ("digest", "attempt", "time", "nonce")])
-
-
-def _parsed(content: bytes) -> Any:
-    try:
-        return json.loads(content)
-    except ValueError:
-        return None

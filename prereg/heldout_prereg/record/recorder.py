@@ -14,7 +14,7 @@ from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.record.layout import LOCAL
 from heldout_prereg.record.logs.events import LogCheckpoint
 from heldout_prereg.record.reading.attempts import AttemptState
-from heldout_prereg.record.schemas import SealedVerdicts, read_facts, stored_facts
+from heldout_prereg.record.schemas import read_facts, stored_facts
 from heldout_prereg.record.writer import RecordWriter, put_all_back
 
 # How long a result may stay uncovered by a checkpoint, and so could be removed unnoticed after a kill.
@@ -94,11 +94,11 @@ class RunRecorder:
         if not failure:
             self._put_back()
 
-    def seal(self, verdicts: SealedVerdicts) -> None:
+    def seal(self, verdicts: dict[str, Any]) -> None:
         self._put_back()
         self._writer.load(self._state.ledger)  # a checkout or a pull may have changed what the seal can name
         saw = self._writer.heads(but=self._state.ledger.id)
-        self._checkpoint("seal", verdicts=verdicts.stored(), saw=saw)
+        self._checkpoint("seal", verdicts=verdicts, saw=saw)
         self._put_back()
 
     def _note_progress(self) -> None:

@@ -86,25 +86,10 @@ class PilotFile(Stored):
 
 
 class SealedComparison(Stored):
+    """What a seal keeps of the verdict on one scenario, or on an average."""
+
     verdict: str | None  # None for a scenario that only counts toward an average
     reason: str | None
     n: int
     estimate: float | None
     interval: tuple[float | None, float | None] | None
-
-
-class SealedHypothesis(Stored):
-    verdict: str
-    reason: str | None
-    scenarios: dict[str, SealedComparison]
-    across: SealedComparison | None = None  # left out where there is none
-
-
-class SealedVerdicts(Stored):
-    """What a seal keeps of a round's verdicts."""
-
-    verdict: str
-    hypotheses: dict[str, SealedHypothesis]
-
-    def stored(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_defaults=True)

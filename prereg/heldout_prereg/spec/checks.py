@@ -37,7 +37,9 @@ def problems(round: Round) -> Problems:
             yield ("scenarios",), "needs at least one entry"
         yield (), "the key `scenarios` is missing; only a file with `format: 2` may leave it out"
     if round.format == 1:
-        for path in _keys_of_format_2(round):
+        newer: list[KeyPath] = [("runner", key) for key in round.runner if key in _RUNNER_KEYS_OF_FORMAT_2]
+        newer += [("metrics", name, "type") for name in round.all_metrics if round.metric(name).is_curve]
+        for path in newer:
             yield path, "this needs `format: 2` at the top of the file"
     if round.baseline is not None:
         yield from _unknown(("baseline",), round.baseline, round.arms, "arm")
@@ -58,11 +60,6 @@ def problems(round: Round) -> Problems:
         yield from _looks_fit(round)
         yield from _size(round)
     yield from _unpaired(round)
-
-
-def _keys_of_format_2(round: Round) -> Iterator[KeyPath]:
-    yield from (("runner", key) for key in round.runner if key in _RUNNER_KEYS_OF_FORMAT_2)
-    yield from (("metrics", name, "type") for name in round.all_metrics if round.metric(name).is_curve)
 
 
 def _unknown(path: KeyPath, name: str, known: Collection[str], what: str) -> Problems:

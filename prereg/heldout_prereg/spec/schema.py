@@ -4,6 +4,7 @@ Stored registrations are read through these classes too, and the digest covers e
 a key added later has the default None, which leaves the digest of a file without it as it was.
 """
 
+import json
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -224,7 +225,7 @@ class Round(Model):
         for origin, layer in self.layers(scenario, arm):
             merged = _merge(merged, filled(layer, drawn) if drawn and origin[0] == "cases" else layer)
         # The digest ignores key order, so the runner must not be able to see it.
-        return {key: _sorted_copy(merged[key]) for key in sorted(merged)}
+        return dict(json.loads(json.dumps(merged, sort_keys=True)))
 
     def seed_count(self, scenario: str) -> int:
         """The scenario's held-out seeds. With looks, fewer may be run."""
@@ -307,9 +308,3 @@ def _merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> Parameters:
         else:
             merged[key] = value
     return merged
-
-
-def _sorted_copy(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _sorted_copy(value[key]) for key in sorted(value)}
-    return [_sorted_copy(item) for item in value] if isinstance(value, list) else value

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 
 from heldout_prereg.record.layout import LEDGER
@@ -64,16 +65,10 @@ class LedgerBranch:
 
     def kills(self) -> Iterator[str]:
         """The time of each start that has no stop."""
-        unstopped = None
-        for checkpoint in self.checkpoints:
-            if checkpoint.event == "start":
-                if unstopped:
-                    yield unstopped
-                unstopped = checkpoint.time
-            elif checkpoint.event == "stop":
-                unstopped = None
-        if unstopped:
-            yield unstopped
+        marks = [entry for entry in self.checkpoints if entry.event in ("start", "stop")]
+        for mark, following in zip_longest(marks, marks[1:]):
+            if mark.event == "start" and not (following and following.event == "stop"):
+                yield mark.time
 
     def rank(self, has_failed: bool = False) -> Rank:
         """Of two tries at the same claims the lower counts, so that a second try can never undo a failure.

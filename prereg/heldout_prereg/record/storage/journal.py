@@ -31,7 +31,7 @@ class Line:
 
     def entry(self) -> dict[str, Any]:
         """Raises ValueError if the line is no JSON object."""
-        if (entry := _parsed(self.text)) is None:
+        if (entry := json_object(self.text)) is None:
             raise ValueError("it is not a JSON object")
         return entry
 
@@ -99,7 +99,7 @@ def read_lines(path: Path) -> tuple[list[bytes], Ending]:
     except FileNotFoundError:
         content = b""
     *texts, torn = content.split(b"\n")
-    if _parsed(torn) is not None:
+    if json_object(torn) is not None:
         texts, torn = [*texts, torn], b""
     size = len(content) - len(torn)
     ending = Ending(size, content[max(0, size - _SUFFIX_LENGTH) : size], torn)
@@ -123,7 +123,7 @@ def _follows(text: bytes, previous: str) -> bool:
     return text == _signed(previous, text[:-_SUFFIX_LENGTH])
 
 
-def _parsed(text: bytes) -> dict[str, Any] | None:
+def json_object(text: bytes) -> dict[str, Any] | None:
     try:
         entry = json.loads(text)
     except (ValueError, RecursionError):
