@@ -8,20 +8,12 @@ from typer.core import TyperGroup
 
 import heldout
 from heldout.cli.commands.check import check
-from heldout.cli.commands.demo import demo
-from heldout.cli.commands.draw import draw
 from heldout.cli.commands.exchange import import_results, plan
-from heldout.cli.commands.explain import explain
-from heldout.cli.commands.export import export
-from heldout.cli.commands.freeze import freeze
-from heldout.cli.commands.init import init
-from heldout.cli.commands.pilot import pilot
-from heldout.cli.commands.replicate import replicate
-from heldout.cli.commands.report import report
-from heldout.cli.commands.run import run
-from heldout.cli.commands.schema import schema
+from heldout.cli.commands.reading import explain, export, report, status
+from heldout.cli.commands.registering import draw, freeze
+from heldout.cli.commands.running import pilot, replicate, run
 from heldout.cli.commands.sim import sim
-from heldout.cli.commands.status import status
+from heldout.cli.commands.starting import demo, init, schema
 from heldout.cli.commands.verify import verify
 from heldout.cli.output import say
 

@@ -1,1 +1,1 @@
-"""The commands, one module per verb."""
+"""The commands, with those that do like work in one module."""

@@ -8,7 +8,7 @@ import typer
 
 import heldout
 from heldout.cli.codes import ExitCode
-from heldout.cli.commands.run import present
+from heldout.cli.commands.running import present
 from heldout.cli.options import File
 from heldout.cli.output import complain, say, tell
 from heldout_prereg.errors import InputError
