@@ -23,7 +23,7 @@ def export(
         phrase: Export the replication with this phrase, and not the round's own runs.
 
     Returns:
-        The rows. A figure that does not exist is None.
+        The rows. A figure that does not exist is None, and a curve is a list.
 
     Raises:
         InputError: The round is not frozen, or no run has answered yet.

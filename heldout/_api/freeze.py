@@ -9,6 +9,7 @@ from heldout._api.pilot import latest_pilot, result_facts
 from heldout._api.report import refresh_reports
 from heldout._api.rounds import JudgingStudy, StrPath, check_working_files, environment, judge_attempt
 from heldout_prereg.code.surroundings import take_surroundings
+from heldout_prereg.display import ShownAsFields
 from heldout_prereg.errors import AMEND_ADVICE, InputError, IntegrityError
 from heldout_prereg.notices import Fact, Notice, notices, warning_texts
 from heldout_prereg.record.changes import changes_since, version_changes
@@ -22,7 +23,7 @@ from heldout_validation.preparation import Prepared, folder_differences, from_fo
 
 
 @dataclass(frozen=True)
-class Frozen:
+class Frozen(ShownAsFields):
     """A round's registration.
 
     Attributes:

@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from heldout._api.check import load
-from heldout._api.report import refresh_reports
+from heldout._api.report import item_names, refresh_reports
 from heldout._api.rounds import JudgingStudy, OnProgress, StrPath, code_digest
 from heldout_prereg.canonical import canonical
 from heldout_prereg.errors import InputError
@@ -37,9 +37,10 @@ class PilotResult(PilotAssessment):
     """A `PilotAssessment` that Rich and Jupyter show as the pilot's table."""
 
     _round: Round = field(kw_only=True, repr=False, compare=False)
+    _item_names: Mapping[str, str] = field(kw_only=True, repr=False, compare=False)
 
     def __rich__(self) -> RenderableType:
-        return pilot_table(self._round, self)
+        return pilot_table(self._round, self, self._item_names)
 
     def _repr_html_(self) -> str:
         return notebook_html(Group(self.__rich__(), *(Text(notice_line(each)) for each in self.notices)))
@@ -106,7 +107,9 @@ def pilot(
         facts.append(Fact("pilot-reused", figures={"reused": len(reused), "runs": len(runs)}))
     assessment = assess_pilot(round, runs, results)
     cautions, found = warning_texts(notices(facts)), notices([*facts, *assessment.facts])
-    return PilotResult(**vars(replace(assessment, cautions=cautions, notices=found)), _round=round)
+    members = vars(replace(assessment, cautions=cautions, notices=found))
+    names = item_names(round, runs, lambda pool: source.folder / pool.path)
+    return PilotResult(**members, _round=round, _item_names=names)
 
 
 def result_facts(ready: Prepared, runs: Sequence[Run], results: Mapping[str, Result]) -> list[Fact]:

@@ -1,16 +1,21 @@
 """Writing a round's reports, keeping them true as the record grows, and checking that they are."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from heldout._api import report_files
 from heldout._api.report_files import ReportFile
 from heldout._api.rounds import JudgingStudy, StrPath, judge_attempt, judge_replications
+from heldout_prereg.code.pins import stored
 from heldout_prereg.errors import InputError
 from heldout_prereg.files import read_text
 from heldout_prereg.notices import Fact
+from heldout_prereg.plan.rows import read_rows
+from heldout_prereg.plan.runs import Run
 from heldout_prereg.record.views import Attempt
+from heldout_prereg.spec.cases import Pool
+from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import Source, read_source
 from heldout_prereg.study import FrozenRound
 from heldout_reports import RENDERERS, Format, JudgedAttempt, ReportInput, render, report_name
@@ -63,7 +68,13 @@ def inputs_of(rounds: Iterable[FrozenRound]) -> list[ReportInput]:
 
 
 def _input(frozen: FrozenRound, current: JudgedAttempt, judged: dict[str, JudgedAttempt]) -> ReportInput:
-    pilots = frozen.pilots()
+    pilots, registration = frozen.pilots(), frozen.registration
+
+    def copy_of(pool: Pool) -> Path | None:
+        """A pool too large for one is no part of the record, from which alone a report follows."""
+        pin = next((pin for pin in registration.pins if pin.copied and pin.path == stored(pool.path)), None)
+        return frozen.study.record.copies.path(registration, pin) if pin else None
+
     return ReportInput(
         file_name=frozen.file_name.encode(errors="replace").decode(),
         current=replace(current, replications=()),
@@ -77,7 +88,23 @@ def _input(frozen: FrozenRound, current: JudgedAttempt, judged: dict[str, Judged
         other_copies=[judge_attempt(attempt) for attempt in frozen.other_copies()],
         lost_freezes=frozen.lost_freezes(),
         facts=frozen.facts(),
+        item_names=item_names(registration.spec, current.attempt.plan, copy_of),
     )
+
+
+def item_names(round: Round, runs: Iterable[Run], file_of: Callable[[Pool], Path | None]) -> dict[str, str]:
+    """The ids of these runs' items, which the record knows only by hash."""
+    wanted, names = {str(run.case.item) for run in runs if run.case and run.case.item}, {}
+    for pool in dict.fromkeys(round.pools.values()):
+        if pool.is_glob or not (path := file_of(pool)):
+            continue
+        column = pool.group_by or pool.id or "id"
+        for line, row in read_rows(path, PurePosixPath(pool.path.lower()).suffix):
+            if column not in row:
+                break
+            if (place := f"{pool.path}:{line}") in wanted:
+                names[place] = f"{column} {row[column]}"
+    return names
 
 
 def _judged(frozen: FrozenRound, attempt: Attempt, judged: dict[str, JudgedAttempt]) -> JudgedAttempt:

@@ -10,6 +10,7 @@ from heldout._api.rerun import obstacle_to_rerun, repeat
 from heldout._api.rounds import JudgingStudy, OnProgress, StrPath, check_working_files, judge_attempt
 from heldout._api.status import study_in
 from heldout_prereg.code.pins import stored
+from heldout_prereg.display import ShownAsFields
 from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.files import both_hashes
 from heldout_prereg.notices import Fact, Notice, notices, warning_texts
@@ -23,7 +24,7 @@ from heldout_validation.judging import Verdict
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(ShownAsFields):
     """What `verify` found to be in order. Anything else is an IntegrityError.
 
     Attributes:

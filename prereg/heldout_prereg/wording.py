@@ -29,6 +29,12 @@ def listing(items: Iterable[str], at_most: int = 6) -> str:
     return f"{', '.join(first)} {last}"
 
 
+def code_spans(sentence: str) -> list[str]:
+    """One of our sentences, cut so that every second part is code. A stray backtick leaves it whole."""
+    parts = re.split(r"(?<![`\w])`([^`|\s](?:[^`|]*[^`|\s])?)`(?![`\w])", sentence)
+    return [sentence] if any("`" in part for part in parts) else parts
+
+
 def as_cell(text: str) -> str:
     """Text for a CSV cell, kept from being run as a formula by a spreadsheet."""
     is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(text)

@@ -5,13 +5,13 @@ import io
 import json
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from markupsafe import Markup
 
-from heldout_prereg.wording import as_cell
+from heldout_prereg.wording import as_cell, code_spans
 
-Cell = str | int | float | None
+Cell = str | int | float | list[float | None] | None
 
 # Control characters drive terminals and are illegal in XML; direction overrides reorder their neighbours.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -83,6 +83,15 @@ def code(text: str) -> Markup:
     return Markup(f"{ticks}{padding}{text}{padding}{ticks}")
 
 
+def marked_up(sentence: str, as_text: Callable[[str], str], as_code: Callable[[str], str]) -> str:
+    """One of our sentences in a format's markup. Both functions may trim spaces, so those are put back."""
+    parts = code_spans(one_line(sentence))
+    return "".join(
+        as_code(part) if place % 2 else part.replace(part.strip(), as_text(part), 1)
+        for place, part in enumerate(parts)
+    )
+
+
 def code_block(text: str, language: str = "") -> Markup:
     """A fenced block that nothing in `text` can close."""
     ticks = _fence(text, 3)
@@ -108,16 +117,20 @@ def written(value: object) -> str:
     return value if isinstance(value, str) and value else json.dumps(value)
 
 
-def spreadsheet_text(text: str) -> str:
-    return as_cell(printable(text))
-
-
 def csv_text(rows: Sequence[Mapping[str, Cell]]) -> str:
-    """Rows with the same keys, as CSV. None is an empty cell, and no text can act as a formula."""
+    """Rows with the same keys, as CSV."""
+    return csv_lines([*rows[:1], *(row.values() for row in rows)])
+
+
+def csv_lines(lines: Iterable[Iterable[Cell]]) -> str:
+    """None is an empty cell, a list is JSON, and no text can act as a formula."""
     out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    lines: list[Iterable[Cell]] = [*rows[:1], *(row.values() for row in rows)]
-    for cells in lines:
-        # A bare carriage return would not be quoted, and most readers would end the row there.
-        writer.writerow(spreadsheet_text(c).replace("\r", "\n") if isinstance(c, str) else c for c in cells)
+    csv.writer(out, lineterminator="\n").writerows(map(_csv_cell, cells) for cells in lines)
     return out.getvalue()
+
+
+def _csv_cell(cell: Cell) -> Cell:
+    if isinstance(cell, str):
+        # A bare carriage return would not be quoted, and most readers would end the row there.
+        return as_cell(printable(cell)).replace("\r", "\n")
+    return json.dumps(cell) if isinstance(cell, list) else cell

@@ -1,6 +1,7 @@
 """Cases and curves in reports, tables and pilots."""
 
-import json
+import csv
+import io
 import math
 import re
 from dataclasses import replace
@@ -9,7 +10,8 @@ from xml.etree import ElementTree
 import pytest
 
 from heldout_prereg.plan.seeds import design_plan
-from heldout_reports import RENDERERS, TABLES, criterion_sentence, pilot_table, render
+from heldout_prereg.spec.cases import Choice
+from heldout_reports import RENDERERS, TABLES, criterion_sentence, csv_text, pilot_table, render
 from heldout_validation.judging import assess_pilot
 from support.report_inputs import cases_input, curves_input, gain_by_load, with_facts
 from support.report_reading import json_of, markdown_of, printed, summary_of, tables
@@ -37,6 +39,18 @@ def test_each_pass_says_what_it_covers(report):
     for form in RENDERERS:
         assert "An author can read the pool" in next(iter(render(report, form).values()))
     assert json_of(report)["drawn"]["anywhere"]["load"] == "uniform 0.2 to 0.9"
+
+
+def test_what_is_drawn_is_listed_once_and_whole(report):
+    assert str(Choice((0, 0, 0, 0.10001, 0.10002, [1, 2], "a", "b", "c"))) == (
+        "one of 0 (weight 3), 0.10001, 0.10002, [1, 2], a, b and c"
+    )
+    rows = [row["Parameters"] for row in tables(markdown_of(report))[1]]
+    assert rows[1:4] == [
+        "load: uniform 0.2 to 0.9",
+        "size: log-uniform 1,000 to 1,000,000",
+        "discipline: one of fifo and sharing",
+    ]
 
 
 def test_a_share_of_cases_is_said_in_cases(report):
@@ -117,7 +131,12 @@ def test_a_curve_shows_each_arms_mean_and_spread():
     pixels = (mean[0] - mean[1]) / 10
     assert [(mean[0] - y) / pixels + 10 for y in band] == pytest.approx([9, 18, 27, 33, 22, 11], abs=0.1)
     assert [(mean[0] - y) / pixels + 10 for y in flat[:3]] == pytest.approx([5, 5, 5], abs=0.1)
-    assert json.loads(TABLES["runs"](report.current)[0]["loss"]) == [9, 18, 27]
+
+
+def test_export_gives_a_curve_as_a_list_and_in_csv_as_json():
+    rows = TABLES["runs"](curves_input(lambda arm, place: (1.5, None)).current)
+    assert rows[0]["loss"] == [1.5, None]
+    assert next(csv.DictReader(io.StringIO(csv_text(rows))))["loss"] == "[1.5, null]"
 
 
 @pytest.mark.parametrize("curve", [[], [None], [1.0], [1e308, None, -1e308]])

@@ -159,7 +159,7 @@ def test_a_warning_of_the_verdict_rules_stands_under_the_verdict():
     )
     (warning, *_) = report.current.verdicts.hypotheses[0].warnings
     assert warning in " ".join(json_of(report)["warnings"])
-    assert warning in summary_of(report)
+    assert warning.replace("`", "") in summary_of(report)
 
 
 def test_freezes_that_another_branch_made():

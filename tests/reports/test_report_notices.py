@@ -112,6 +112,15 @@ def test_an_inconclusive_replication_of_an_earlier_round_is_not_called_a_failure
     assert notice.text == "Attempt 1 of round 2 was inconclusive in 1 of 1 replication on other seeds."
 
 
+def test_code_in_our_sentences_is_set_as_code_and_the_authors_backticks_stay():
+    round = make_round(limits=["As `typed`."])
+    shown = outputs(make_input(round, noisy(), facts=[Fact("nothing-to-keep", "a_*.pt")]))
+    assert r"matches a\_\*.pt in `keep`. (" in shown["md"] and r"As \`typed\`." in shown["md"]
+    assert r"in \texttt{keep}." in shown["tex"]
+    for page in ("html", "terminal in a notebook", "status in a notebook"):
+        assert "a_*.pt in <code>keep</code>." in shown[page]
+
+
 def test_a_notebook_gets_a_table_in_which_users_text_stays_text():
     html = notebook_html(verdict_table(awkward_input("<img src=x>$a$")))
     assert "<img" not in html

@@ -8,6 +8,7 @@ import json
 import math
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Context, Decimal
@@ -83,7 +84,10 @@ class Choice:
     options: tuple[Any, ...]
 
     def __str__(self) -> str:
-        return "one of " + listing(map(spelt, self.options))
+        """Every option in full, since together they are what a claim covers."""
+        times = Counter(repr(each) if isinstance(each, float) else spelt(each) for each in self.options)
+        named = [f"{text} (weight {weight})" if weight > 1 else text for text, weight in times.items()]
+        return f"one of {listing(named, len(named))}"
 
     @property
     def ends(self) -> tuple[Any, ...]:

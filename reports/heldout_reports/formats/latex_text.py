@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 
-from heldout_reports.text import one_line
+from heldout_reports.model.parts import Prose
+from heldout_reports.text import marked_up, one_line
 
 # pdfTeX knows few characters, and stops at any other: `heldoutchar` prints those as their code points.
 # `heldoutlong` lets a word break after any letter, as a digest must.
@@ -50,6 +51,8 @@ _PIECE = re.compile(rf"[A-Za-z0-9]{{{_LONG_WORD},}}|.")
 
 def escape(text: str) -> str:
     """LaTeX that prints `text` as it is, in a paragraph, a caption or a table cell."""
+    if isinstance(text, Prose):
+        return marked_up(text, escape, lambda code: rf"\texttt{{{escape(code)}}}")
     return " ".join(map(_word, unicodedata.normalize("NFC", one_line(text)).split(" ")))
 
 

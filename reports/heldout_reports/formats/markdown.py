@@ -8,7 +8,7 @@ from heldout_reports import text
 from heldout_reports.formats.json_form import json_form
 from heldout_reports.formats.templating import fill
 from heldout_reports.model.inputs import ReportInput
-from heldout_reports.model.parts import Files, VerdictText
+from heldout_reports.model.parts import Files, Prose, VerdictText
 from heldout_reports.sections.contents import contents
 
 
@@ -25,4 +25,6 @@ def escape(value: object) -> Markup:
     if isinstance(value, VerdictText):
         verdict, space, reason = value.partition(" ")
         return Markup(f"**{verdict}**{space}{text.markdown(reason)}")
+    if isinstance(value, Prose):
+        return Markup(text.marked_up(value, text.markdown, text.code))
     return text.markdown(str(value))

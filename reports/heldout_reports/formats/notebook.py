@@ -4,17 +4,19 @@ from markupsafe import Markup
 from rich.console import Group, RenderableType
 from rich.table import Table
 
+from heldout_prereg.display import sentence_html, without_math
+
 
 def notebook_html(shown: RenderableType) -> str:
-    """Of a verdict, pilot or status table. The classes keep Jupyter from reading a user's `$` as TeX."""
-    return str(Markup('<div class="tex2jax_ignore mathjax_ignore">{}</div>').format(_html(shown)))
+    """Of a verdict, pilot or status table."""
+    return without_math(_html(shown))
 
 
 def _html(part: RenderableType) -> Markup:
     if isinstance(part, Group):
         return Markup("\n").join(map(_html, part.renderables))
     if not isinstance(part, Table):
-        return Markup("<p>{}</p>").format(str(part)) if str(part) else Markup()
+        return Markup(f"<p>{sentence_html(str(part))}</p>") if str(part) else Markup()
     cell = Markup('<{0} style="text-align:{1};white-space:pre-line">{2}</{0}>')
     columns = [
         [

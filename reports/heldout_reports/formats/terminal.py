@@ -7,7 +7,6 @@ from rich.table import Table
 from rich.text import Text
 
 from heldout_prereg.notices import Notice
-from heldout_prereg.plan.runs import Case
 from heldout_prereg.plan.seeds import design_plan
 from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_prereg.wording import listing
@@ -28,7 +27,7 @@ from heldout_reports.sections.findings import (
 from heldout_reports.sections.headline import counting, headline, notice_line, tally, verdict_of
 from heldout_reports.sections.metrics import heading, unit_of
 from heldout_reports.sections.outcome import outcome
-from heldout_reports.sections.sentences import criterion_sentence, full_stop, unit_noun
+from heldout_reports.sections.sentences import case_text, criterion_sentence, full_stop, unit_noun
 from heldout_reports.sections.trust import assumptions, scope
 from heldout_reports.text import one_line
 from heldout_validation.judging import PilotAssessment, PilotHypothesis, PilotScenario, words_of
@@ -64,10 +63,16 @@ def verdict_table(report: ReportInput, replication: JudgedAttempt | None = None)
     return Group(*parts)
 
 
-def pilot_table(round: Round, assessment: PilotAssessment) -> RenderableType:
+def pilot_table(
+    round: Round, assessment: PilotAssessment, item_names: Mapping[str, str] | None = None
+) -> RenderableType:
     """Effects, spread and the seeds needed, per hypothesis, and then any looks to plan. Never a verdict."""
     hypotheses = {hypothesis.id: hypothesis for hypothesis in round.hypotheses}
-    cases = {(run.scenario, run.seed): run.case for run in design_plan(round) if run.case}
+    cases = {
+        (run.scenario, run.seed): case_text(run.case, item_names or {})
+        for run in design_plan(round)
+        if run.case
+    }
     parts: list[RenderableType] = []
     for pilot in assessment.hypotheses:
         scale, pair_scale = _pilot_scales(round, hypotheses[pilot.id], pilot)
@@ -88,11 +93,11 @@ def pilot_table(round: Round, assessment: PilotAssessment) -> RenderableType:
     return Group(*parts, Text(caution))
 
 
-def _worst_cases(pilot: PilotHypothesis, scale: Scale, cases: Mapping[tuple[str, int], Case]) -> list[Table]:
+def _worst_cases(pilot: PilotHypothesis, scale: Scale, cases: Mapping[tuple[str, int], str]) -> list[Table]:
     table = _table("Worst cases", "Seed", heading(scale.title, scale.unit), "Settings", figures=range(1, 3))
     for name, pair in ((each.scenario, pair) for each in pilot.scenarios for pair in each.worst_pairs):
         if case := cases.get((name, pair.seed)):
-            table.add_row(*map(_text, [name, str(pair.seed), scale.figure(pair.change), str(case)]))
+            table.add_row(*map(_text, [name, str(pair.seed), scale.figure(pair.change), case]))
     return [table] if table.rows else []
 
 

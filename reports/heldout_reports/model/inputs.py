@@ -1,7 +1,7 @@
 """What a report is made from. The caller reads the record and judges it; this package only presents."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -62,6 +62,8 @@ class ReportInput:
     """Those that git's history holds, but the record no longer has."""
     facts: Sequence[Fact] = ()
     """The doubts that do not follow from these attempts, such as those of git."""
+    item_names: Mapping[str, str] = field(default_factory=dict)
+    """What a pool's own column calls an item, such as `id q17`, by its place, such as `test.csv:31`."""
 
 
 @dataclass(frozen=True)

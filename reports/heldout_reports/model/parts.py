@@ -8,6 +8,10 @@ class VerdictText(str):
     """A verdict and then any reason, such as `FAIL refuted`. A format may stress the verdict."""
 
 
+class Prose(str):
+    """Sentences of our own, in which backticks mark code. In the user's text they are only characters."""
+
+
 @dataclass(frozen=True)
 class Table:
     """The first `text_columns` are aligned left, and the figures after them right."""

@@ -15,12 +15,13 @@ from heldout_reports.text import command
 
 
 def contents(report: ReportInput, files: Files) -> dict[str, object]:
-    current, file_name = report.current, report.file_name
+    current = report.current
     round = current.attempt.registration.spec
-    findings = findings_of(current)
+    findings, notices = findings_of(current), notices_of(report)
     groups = pairs.comparisons(findings)
     return {
-        "headline": headline.headline(current, notices_of(report)),
+        "headline": headline.headline(current, notices),
+        "notices": headline.worded(notices),
         "trust": trust.trust(report),
         "tally": headline.tally(current, report.replications),
         "totals": provenance.totals(current),
@@ -37,9 +38,9 @@ def contents(report: ReportInput, files: Files) -> dict[str, object]:
         "reading": results.reading(findings),
         "curves": curve_figures(current, files),
         "described": results.described_section(current),
-        "worst": [pairs.worst_section(place, g, file_name, files) for place, g in enumerate(groups, start=1)],
+        "worst": [pairs.worst_section(place, g, report, files) for place, g in enumerate(groups, start=1)],
         "notes": notes.quoted(report.notes) if report.notes and report.notes.strip() else None,
-        "appendix": pairs.appendix(groups, files),
+        "appendix": pairs.appendix(groups, report, files),
         "commands": _commands(report),
     }
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from heldout_prereg.spec.cases import Choice, Range, spelt
+from heldout_prereg.spec.cases import Choice, Range
 from heldout_reports.charts.changes import Frame, Interval, Row, Step, estimate_chart, pair_chart
 from heldout_reports.charts.forest import Panel
 from heldout_reports.charts.panels import Setting, settings_chart
@@ -58,9 +58,8 @@ def settings(finding: Finding) -> Iterator[str]:
             if isinstance(drawn, Range):
                 panels.append(Setting(key, points, logarithmic=drawn.is_log))
             elif isinstance(drawn, Choice):
-                options = list(dict.fromkeys(map(spelt, drawn.options)))
-                places = {option: place for place, option in enumerate(options)}
-                panels.append(Setting(key, [(places[spelt(x)], y) for x, y in points], options))
+                places = {text: at for at, text in enumerate(dict.fromkeys(map(written, drawn.options)))}
+                panels.append(Setting(key, [(places[written(x)], y) for x, y in points], list(places)))
         if panels:
             named = replace(frame, title=f"{name}: {frame.title}", legend=f"Lines are means. {frame.legend}")
             yield settings_chart(named, panels)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from heldout_prereg.notices import Notice, warning_texts
 from heldout_prereg.wording import count, listing
 from heldout_reports.model.inputs import JudgedAttempt
+from heldout_reports.model.parts import Prose
 
 _UNDECIDED = "neither shown nor refuted"
 
@@ -33,7 +34,12 @@ def counting(verdict: str, notices: Sequence[Notice]) -> str:
 
 def notice_line(notice: Notice) -> str:
     """For a format without markup."""
-    return f"{notice.level.capitalize()}: {notice.text} [{notice.code}]"
+    return Prose(f"{notice.level.capitalize()}: {notice.text} [{notice.code}]")
+
+
+def worded(notices: Sequence[Notice]) -> list[dict[str, str]]:
+    """For the templates."""
+    return [{"code": each.code, "level": each.level, "text": Prose(each.text)} for each in notices]
 
 
 def tally(entry: JudgedAttempt, replications: Sequence[JudgedAttempt] = ()) -> str:

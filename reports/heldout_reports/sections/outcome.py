@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from heldout_prereg.wording import count
+from heldout_reports.model.parts import Prose
 from heldout_reports.numbers import exact, number
 from heldout_reports.sections import metrics
 from heldout_reports.sections.findings import Finding, interval_name, new_round, short_detail
@@ -12,7 +13,7 @@ from heldout_validation.judging import Comparison, JudgedScenario
 
 def outcome(finding: Finding) -> str:
     """Such as: Latency was 38% lower with new than with old (90% interval: 36% to 41% lower). To pass..."""
-    return " ".join(_sentences(finding))
+    return Prose(" ".join(_sentences(finding)))
 
 
 def _sentences(finding: Finding) -> Iterator[str]:

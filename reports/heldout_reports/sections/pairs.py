@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from heldout_prereg.wording import listing
+from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.parts import Files, Table
 from heldout_reports.model.scale import MISSING
 from heldout_reports.sections import figures, metrics
 from heldout_reports.sections.findings import Finding
 from heldout_reports.sections.results import value_cells
+from heldout_reports.sections.sentences import case_text
 from heldout_reports.sections.tidy import pair_rows
 from heldout_reports.text import command, csv_text, shorten
 from heldout_validation.judging import JudgedScenario, Pair
@@ -34,7 +36,9 @@ def comparisons(findings: Sequence[Finding]) -> list[list[Finding]]:
     ]
 
 
-def worst_section(place: int, group: Sequence[Finding], file_name: str, files: Files) -> dict[str, object]:
+def worst_section(
+    place: int, group: Sequence[Finding], report: ReportInput, files: Files
+) -> dict[str, object]:
     finding = _lead(group)
     judged = finding.judged
     worst = [(scenario.scenario, pair) for scenario in judged.scenarios for pair in _worst(finding, scenario)]
@@ -46,26 +50,34 @@ def worst_section(place: int, group: Sequence[Finding], file_name: str, files: F
         # Left to itself, `explain` might take the metric and the baseline of another hypothesis.
         which = ["--hypothesis", judged.id] if len(finding.round.hypotheses) > 1 else []
         replay = command(
-            "explain", file_name, "--scenario", telling.scenario, "--arm", arm, "--seed", pair.seed, *which
+            "explain",
+            report.file_name,
+            "--scenario",
+            telling.scenario,
+            "--arm",
+            arm,
+            "--seed",
+            pair.seed,
+            *which,
         )
     return {
         "title": _title(group),
         "figures": files.add_figures(f"pairs-{place}", figures.pairs(finding)),
         "settings": files.add_figures(f"cases-{place}", figures.settings(finding)),
-        "table": _table(finding, worst),
+        "table": _table(finding, worst, report),
         "commands": replay,
         "passed": all(each.judged.verdict == "PASS" for each in group),
     }
 
 
-def appendix(groups: Sequence[Sequence[Finding]], files: Files) -> dict[str, object]:
+def appendix(groups: Sequence[Sequence[Finding]], report: ReportInput, files: Files) -> dict[str, object]:
     """Every pair: in tables, or past MOST_PAIRS_LISTED in a CSV file."""
     total = sum(group[0].judged.pair_count for group in groups)
     parts, csv = [], None
     if total <= MOST_PAIRS_LISTED:
         for group in groups:
             pairs = [(s.scenario, pair) for s in group[0].judged.scenarios for pair in s.pairs]
-            parts.append({"title": _title(group), "table": _table(_lead(group), pairs)})
+            parts.append({"title": _title(group), "table": _table(_lead(group), pairs, report)})
     elif total <= MOST_PAIRS_EMBEDDED or not files.embedded:
         csv = files.add("pairs.csv", csv_text(pair_rows([finding for group in groups for finding in group])))
     return {"pairs": f"{total:,}", "csv": csv, "parts": parts}
@@ -87,7 +99,7 @@ def _title(group: Sequence[Finding]) -> str:
     return f"{listing(finding.judged.id for finding in group)}: {group[0].judged.metric}"
 
 
-def _table(finding: Finding, pairs: Sequence[tuple[str, Pair | None]]) -> Table:
+def _table(finding: Finding, pairs: Sequence[tuple[str, Pair | None]], report: ReportInput) -> Table:
     judged, scale = finding.judged, finding.pair_scale
     columns = [metrics.heading(judged.candidate, finding.unit)]
     if finding.paired:
@@ -99,7 +111,8 @@ def _table(finding: Finding, pairs: Sequence[tuple[str, Pair | None]]) -> Table:
 
     def cells(name: str, pair: Pair | None) -> list[str]:
         case = finding.cases.get((name, pair.seed)) if pair else None
-        lead = [name, *([shorten(str(case or MISSING), _LONGEST_CASE)] if drawn else [])]
+        text = shorten(case_text(case, report.item_names), _LONGEST_CASE) if case else MISSING
+        lead = [name, text] if drawn else [name]
         if pair is None:
             return [*lead, *[MISSING] * (1 + len(columns))]
         arms = value_cells(pair.baseline, pair.candidate) if finding.paired else []

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from typing import Any
 
 from heldout_prereg.notices import warning_texts
 from heldout_prereg.record.views import Registration
-from heldout_prereg.spec.cases import Pool
+from heldout_prereg.spec.cases import KINDS, Pool
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.wording import count, listing
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
@@ -15,7 +14,7 @@ from heldout_reports.model.parts import Table, VerdictText
 from heldout_reports.model.scale import MISSING
 from heldout_reports.sections.doubts import attempt_name, run_notices
 from heldout_reports.sections.findings import findings_of, verdict_text
-from heldout_reports.sections.headline import counting, tally, verdict_of
+from heldout_reports.sections.headline import counting, tally, verdict_of, worded
 from heldout_reports.sections.outcome import outcome
 from heldout_reports.sections.provenance import anchor_sentence, readable_time, seeds_sentence
 from heldout_reports.sections.sentences import full_stop, unit_noun
@@ -23,7 +22,7 @@ from heldout_reports.text import shorten, written
 
 MOST_PINS_LISTED = 30
 _LONGEST_SETTING = 300
-_LONGEST_ENVIRONMENT = 4_000  # the JSON report has it whole
+_LONGEST_LISTING = 4_000  # the JSON report has it whole
 
 
 def frozen_section(report: ReportInput) -> dict[str, object]:
@@ -39,13 +38,11 @@ def frozen_section(report: ReportInput) -> dict[str, object]:
         return listing(name for name, arms in roles.items() if arm in arms) or "reference"
 
     arms = [[arm, role(arm), _settings(parameters)] for arm, parameters in round.arms.items()]
-    seeds = {name: " / ".join(f"{n:,}" for n in round.looks_of(name)) for name in round.scenarios}
-    scenarios = [[name, seeds[name], _settings(parameters)] for name, parameters in round.scenarios.items()]
+    scenarios = [row for name in round.scenarios for row in _scenario_rows(round, name)]
     seeds_title = f"{unit_noun(round).title()}s{' at each look' if round.seeds.looks else ''}"
     listed = [[pin.path, pin.sha256] for pin in pins[:MOST_PINS_LISTED]]
     return {
         "time": readable_time(registration.time),
-        "cases": Table(["Scenario", "Setting", "Drawn from"], list(_drawn(round)), text_columns=3),
         "setup": Table(["Part", "As frozen"], list(_setup(registration)), text_columns=2),
         "pin_table": Table(["Pinned file", "SHA-256"], listed, text_columns=2),
         "anchor": anchor_sentence(report.anchor),
@@ -125,19 +122,35 @@ def replication(entry: JudgedAttempt) -> dict[str, object]:
         "tally": tally(entry) if entry.verdicts else "",
         "claims": claims(entry),
         "warnings": warning_texts(notices),
-        "notices": [asdict(notice) for notice in notices],
+        "notices": worded(notices),
         "seal": seal and seal.hash,
     }
 
 
-def _drawn(round: Round) -> Iterator[list[str]]:
-    for name, keys in round.drawn.items():
-        for key, drawn in keys.items():
-            text = str(drawn)
-            if isinstance(drawn, Pool):
-                items = round.items_of(name)
-                text += f": {len(items.held_out):,} held out, and {len(items.design):,} for design"
-            yield [name, key, text]
+def _scenario_rows(round: Round, name: str) -> Iterator[list[str]]:
+    """Its fixed parameters, and a further row for each setting that it draws."""
+    drawn, lines = round.drawn.get(name, {}), []
+    if fixed := _fixed(round.scenarios[name]) if drawn else round.scenarios[name]:
+        lines.append(_settings(fixed))
+    for key, each in drawn.items():
+        text = shorten(f"{key}: {each}", _LONGEST_LISTING)
+        if isinstance(each, Pool):
+            items = round.items_of(name)
+            text += f"; {len(items.held_out):,} held out, and {len(items.design):,} for design"
+        lines.append(text)
+    yield [name, " / ".join(f"{n:,}" for n in round.looks_of(name)), lines[0] if lines else MISSING]
+    yield from (["", "", line] for line in lines[1:])
+
+
+def _fixed(entry: Mapping[str, object]) -> dict[str, object]:
+    """An entry of `cases` without its distributions. One within a list stays, to show its place."""
+    kept: dict[str, object] = {}
+    for key, value in entry.items():
+        if not isinstance(value, dict) or not value:
+            kept[key] = value
+        elif not value.keys() & KINDS and (inner := _fixed(value)):
+            kept[key] = inner
+    return kept
 
 
 def _setup(registration: Registration) -> Iterator[list[str]]:
@@ -148,7 +161,7 @@ def _setup(registration: Registration) -> Iterator[list[str]]:
     yield ["heldout", _versions(registration)]
     for name, packages in registration.environments.items():
         listed = ", ".join(f"{package} {version}" for package, version in sorted(packages.items()))
-        yield [f"Environment of the runs: {name}", shorten(listed, _LONGEST_ENVIRONMENT)]
+        yield [f"Environment of the runs: {name}", shorten(listed, _LONGEST_LISTING)]
 
 
 def _earlier(entry: JudgedAttempt, attempt: int | str, current: Registration) -> dict[str, Any]:

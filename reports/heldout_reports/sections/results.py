@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from heldout_prereg.wording import listing
 from heldout_reports.model.inputs import JudgedAttempt
-from heldout_reports.model.parts import Files, Table
+from heldout_reports.model.parts import Files, Prose, Table
 from heldout_reports.model.scale import MISSING
 from heldout_reports.numbers import apart, exact, level_text, number, probability, with_spreads
 from heldout_reports.sections import figures, metrics
@@ -248,7 +248,7 @@ def _remarks(finding: Finding) -> Iterator[str]:
         references = row.references if isinstance(row, JudgedScenario) else ()
         if blank := [arm.arm for arm in references if arm.mean is None]:
             own.append(f"Some runs of {listing(blank)} have no usable result. No verdict here needs them.")
-    yield from (f"{listing(names)}: {remark}" for remark, names in shared(remarks).items())
+    yield from (Prose(f"{listing(names)}: {remark}") for remark, names in shared(remarks).items())
 
 
 def described_section(entry: JudgedAttempt) -> list[dict[str, object]]:

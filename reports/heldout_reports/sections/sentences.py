@@ -1,7 +1,8 @@
 """Criteria in words. All sentences here are plain text; each format escapes them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
+from heldout_prereg.plan.runs import Case
 from heldout_prereg.spec.schema import Hypothesis, Round
 from heldout_prereg.wording import listing
 from heldout_reports.numbers import exact, level_text
@@ -98,6 +99,11 @@ def _where(round: Round, hypothesis: Hypothesis) -> str:
     if len(scenarios) == len(round.scenarios) > 2:
         places = f"{'' if hypothesis.across else 'each of '}the {len(scenarios):,} scenarios"
     return f"{'on average over' if hypothesis.across else 'in'} {places}"
+
+
+def case_text(case: Case, item_names: Mapping[str, str]) -> str:
+    name = item_names.get(str(case.item))
+    return f"{case} ({name})" if name else str(case)
 
 
 def full_stop(text: str) -> str:

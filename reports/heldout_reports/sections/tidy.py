@@ -36,8 +36,8 @@ def run_rows(entry: JudgedAttempt) -> Rows:
     for (run, result), values in zip(answered, settings, strict=True):
         row: dict[str, Cell] = {"scenario": run.scenario, "arm": run.arm, "seed": run.seed}
         row |= {column: values.get(name) for name, column in parameters.items()}
-        answers = {**result.metrics, **result.curves}
-        row |= {column: _cell(answers.get(name)) for name, column in metrics.items()}
+        answers: dict[str, Cell] = {**result.metrics, **{name: list(c) for name, c in result.curves.items()}}
+        row |= {column: answers.get(name) for name, column in metrics.items()}
         row |= {"status": result.status, "error": result.error, "run_id": run.run_id}
         if keeps:
             row["outputs"] = commonpath(map(dirname, result.outputs)) if result.outputs else None
@@ -52,7 +52,7 @@ def _of_case(round: Round, run: Run, case: Case) -> dict[str, Cell]:
 
 
 def _cell(value: object) -> Cell:
-    return value if isinstance(value, Cell) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str | int | float | None) else json.dumps(value, ensure_ascii=False)
 
 
 def _flat(parameters: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, Cell]]:

@@ -15,7 +15,7 @@ from heldout_validation.judging import words_of
 from heldout_validation.runners.traits import traits_of
 
 _ROUNDED_UP = Context(prec=2, rounding=ROUND_UP)
-_READABLE = "An author can read the pool. heldout shows only that its own pilots never used these items."
+_READABLE = "An author can read the pool. heldout knows only whether it ran these items before the freeze."
 _UNPROVEN = (
     "Nothing rules out other freezes in private copies or, without a published seal, a cut-off record."
 )

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from heldout_prereg.display import ShownAsFields
 from heldout_prereg.notices import Fact, Notice, notices, warning_texts
 
 Verdict = Literal["PASS", "FAIL", "INCOMPLETE"]
@@ -72,7 +73,7 @@ class Look:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class Comparison(ShownAsFields):
     """The verdict on one set of pairs under one criterion, with the figures behind it."""
 
     verdict: Verdict | None
