@@ -12,6 +12,9 @@ import pytest
 from heldout_prereg.plan.seeds import design_plan
 from heldout_prereg.spec.cases import Choice
 from heldout_reports import RENDERERS, TABLES, criterion_sentence, csv_text, pilot_table, render
+from heldout_reports.charts.changes import Frame
+from heldout_reports.charts.panels import Setting, settings_chart
+from heldout_reports.model.scale import Scale
 from heldout_validation.judging import assess_pilot
 from support.report_inputs import cases_input, curves_input, gain_by_load, with_facts
 from support.report_reading import json_of, markdown_of, printed, summary_of, tables
@@ -139,7 +142,23 @@ def test_export_gives_a_curve_as_a_list_and_in_csv_as_json():
     assert next(csv.DictReader(io.StringIO(csv_text(rows))))["loss"] == "[1.5, null]"
 
 
-@pytest.mark.parametrize("curve", [[], [None], [1.0], [1e308, None, -1e308]])
+def test_a_curve_that_spans_decades_gets_a_log_scale():
+    svg = render(curves_input(lambda arm, place: [10, 0.1, 0.001]), "md")["record/round3/report/curves-1.svg"]
+    line = ElementTree.fromstring(svg).findall(".//{*}path")[1].get("d")
+    first, second, third = [float(y) for y in re.findall(r",([\d.]+)", line)][1:4]
+    assert third - second == pytest.approx(second - first, abs=0.2)
+    assert all(text in svg for text in ("on a log scale", ">0.001<", ">10<", ">step"))
+
+
+def test_long_options_are_numbered_and_a_long_title_is_wrapped():
+    frame = Frame("a long title " * 7, "", Scale("change", True, "", (None, None)), None)
+    svg = settings_chart(frame, [Setting("layers", [(0, 1), (1, 2)], [str([0] * 9), str([0] * 4 + [1] * 5)])])
+    assert all(f">{text}<" in svg for text in ("#1", "#2", "layers, as listed"))
+    lines = [text.text for text in ElementTree.fromstring(svg).iterfind("{*}text[@class='bold wide']")]
+    assert " ".join(lines) == frame.title.strip()
+
+
+@pytest.mark.parametrize("curve", [[], [None], [1.0], [1e308, None, -1e308], [1e308, 5e-324]])
 def test_an_odd_curve_is_no_trouble(curve):
     files = render(curves_input(lambda arm, place: curve), "md")
     assert ("record/round3/report/curves-1.svg" in files) == any(map(math.isfinite, filter(None, curve)))

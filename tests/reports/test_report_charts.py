@@ -64,6 +64,6 @@ def test_fifty_scenarios_are_split_into_figures_with_one_scale():
 
 @pytest.mark.parametrize("values", [[0.0], [5e-324], [1e-9, 3e-9], [-1.7e308, 1.7e308], [-40, 2], [999]])
 def test_any_range_has_a_scale(values):
-    axis = Axis.covering(values, 0, 100)
+    axis = Axis.spanning([0, *values], 0, 100)
     assert 2 <= len(axis.ticks()) <= 7
     assert all(0 <= axis.position(value) <= 100 for value in values)

@@ -1,4 +1,4 @@
-"""Two charts of a report: the estimate per scenario, and every seed as a dot.
+"""Charts with a row per scenario: a claim's estimates, its seeds as dots, and the forest plot of all claims.
 
 Horizontal positions are percentages of the width, so that on a phone the bars shrink and the text does not.
 Nothing depends on colour: each verdict is written out, and a mark that did not pass is hollow.
@@ -8,18 +8,19 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from textwrap import wrap
 
 from markupsafe import Markup
 
-from heldout_reports.charts.svg import Axis, across, box, document, element, label, shape, upright
+from heldout_reports.charts.svg import Axis, across, box, document, element, label, level, shape, upright
 from heldout_reports.model.scale import Scale
-from heldout_reports.text import shorten
+from heldout_reports.text import one_line, shorten
 
 ROWS_PER_FIGURE = 20  # one figure fits a printed page, and its scale is never far away
 WIDTH = 600
 
 _LEFT, _RIGHT, _STEP_NAMES = 2.5, 97.5, 10  # percent
-_HEAD, _CAPTION, _TRACK, _STEP, _FOOT = 46, 22, 20, 17, 44  # pixels
+_LINE, _CAPTION, _TRACK, _STEP, _FOOT = 18, 22, 20, 17, 44  # pixels
 _NARROW, _WIDE = 39, 68  # characters that fit across a phone, and across WIDTH
 _OFFSETS = (0, -3, 3, -6, 6)  # where crowded dots go, in pixels from the middle of the track
 
@@ -38,15 +39,6 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Step:
-    """One look, named by its number of seeds."""
-
-    name: str
-    value: float | None
-    interval: Interval | None
-
-
-@dataclass(frozen=True)
 class Row:
     """One scenario. `value` is its estimate, or the worst of its `dots`; `label` states it in words."""
 
@@ -57,13 +49,17 @@ class Row:
     passed: bool | None = None
     """None where the row has no verdict, or the chart shows none."""
     dots: Sequence[float] = ()
-    steps: Sequence[Step] = ()
+    steps: Sequence["Row"] = ()
+    """Its looks, each named by its number of seeds."""
+    at: float | None = None
+    """In a sweep, where `name` is the swept value as written: its number, if it is one."""
 
     @property
     def height(self) -> float:
         return max(_TRACK, _STEP * len(self.steps) + 3)
 
 
+Panel = tuple[Frame, Sequence[Row]]
 Marks = Callable[[Frame, Row, Axis, float], Iterator[Markup]]
 
 
@@ -73,9 +69,14 @@ def estimate_chart(frame: Frame, rows: Sequence[Row]) -> list[str]:
     return _figures(frame, rows, estimate_axis(frame, rows, start, _RIGHT), _estimate)
 
 
-def estimate_panel(frame: Frame, rows: Sequence[Row]) -> tuple[list[Markup], float]:
-    """The parts of one such chart and its height, for a figure that holds several."""
-    return _panel(frame, rows, estimate_axis(frame, rows, _LEFT, _RIGHT), _estimate)
+def forest_chart(panels: Sequence[Panel]) -> str:
+    """Each claim has a scale of its own, since claims differ in metric and unit."""
+    parts, top = [], 0.0
+    for frame, rows in panels:
+        marks, height = _panel(frame, rows, estimate_axis(frame, rows, _LEFT, _RIGHT), _estimate)
+        parts.append(element("g", *marks, transform=f"translate(0 {top:g})"))
+        top += height
+    return document(WIDTH, top, "Forest plot of every claim's estimates and intervals", parts)
 
 
 def pair_chart(frame: Frame, rows: Sequence[Row]) -> list[str]:
@@ -86,7 +87,7 @@ def pair_chart(frame: Frame, rows: Sequence[Row]) -> list[str]:
 
 def estimate_axis(frame: Frame, rows: Sequence[Row], start: float, end: float) -> Axis:
     """A scale that shows the margins, every estimate and, within reason, every interval."""
-    marks: list[Row | Step] = [*rows, *(step for row in rows for step in row.steps)]
+    marks = [*rows, *(step for row in rows for step in row.steps)]
     values = [*landmarks(frame), *(mark.value for mark in marks if mark.value is not None)]
     low, high = min(values), max(values)
     # Two seeds can give an interval so wide that it would squash every bar: it ends in an arrow instead.
@@ -96,10 +97,18 @@ def estimate_axis(frame: Frame, rows: Sequence[Row], start: float, end: float) -
     return Axis.spanning(values, start, end)
 
 
-def heading(frame: Frame) -> list[Markup]:
+def heading(frame: Frame) -> tuple[list[Markup], float]:
+    """Its parts and its height. A phone gets as many lines as a page, and so may get fewer words."""
     legend = f"{frame.legend} (shaded)." if frame.scale.margins else f"{frame.legend}."
+    parts, bottom = list[Markup](), 2.0
     # Bold letters are wider, and small ones narrower.
-    return [*_fitted(frame.title, 6, 20, "bold"), *_fitted(legend, -10, 38, "soft small")]
+    for text, taken, style in ((frame.title, 6, "bold"), (legend, -10, "soft small")):
+        wide = wrap(one_line(text), _WIDE - taken, max_lines=3, placeholder="…")
+        narrow = wrap(one_line(text), _NARROW - taken, max_lines=len(wide), placeholder="…")
+        for lines, twin in [(wide, "")] if wide == narrow else [(wide, " wide"), (narrow, " narrow")]:
+            parts += (label(line, _LEFT, bottom + n * _LINE, style + twin) for n, line in enumerate(lines, 1))
+        bottom += _LINE * len(wide)
+    return parts, bottom + 8
 
 
 def tick_labels(frame: Frame, axis: Axis, at_most: int = 6) -> list[tuple[float, str]]:
@@ -126,12 +135,12 @@ def _figures(frame: Frame, rows: Sequence[Row], axis: Axis, marks: Marks) -> lis
 
 
 def _panel(frame: Frame, rows: Sequence[Row], axis: Axis, marks: Marks) -> tuple[list[Markup], float]:
-    parts, bottom = heading(frame), float(_HEAD)
+    parts, bottom = heading(frame)
     for row in rows:
         top = bottom + _CAPTION
         bottom = top + row.height
         parts += [
-            *_fitted(row.name, len(row.label) + 2, top - 5, "ink"),
+            *_fitted(row.name, len(row.label) + 2, top - 5),
             label(row.label, _RIGHT, top - 5, "bold" if row.passed is False else "ink", "end"),
             *_track(frame, axis, top, row.height),
             *marks(frame, row, axis, top),
@@ -140,12 +149,12 @@ def _panel(frame: Frame, rows: Sequence[Row], axis: Axis, marks: Marks) -> tuple
     return [*parts, *_scale(frame, axis, bottom)], bottom + _FOOT
 
 
-def _fitted(content: str, taken: int, y: float, style: str) -> list[Markup]:
+def _fitted(content: str, taken: int, y: float) -> list[Markup]:
     """A label on a line of which `taken` characters are in use. A long one has a shorter twin for phones."""
     wide, narrow = (shorten(content, max(8, room - taken)) for room in (_WIDE, _NARROW))
     if wide == narrow:
-        return [label(wide, _LEFT, y, style)]
-    return [label(wide, _LEFT, y, f"{style} wide"), label(narrow, _LEFT, y, f"{style} narrow")]
+        return [label(wide, _LEFT, y)]
+    return [label(wide, _LEFT, y, "ink wide"), label(narrow, _LEFT, y, "ink narrow")]
 
 
 def _track(frame: Frame, axis: Axis, top: float, height: float) -> Iterator[Markup]:
@@ -176,7 +185,7 @@ def _estimate(frame: Frame, row: Row, axis: Axis, top: float) -> Iterator[Markup
     yield from _whisker(row.interval, axis, middle)
 
 
-def _point(mark: Row | Step, axis: Axis, middle: float, style: str) -> Iterator[Markup]:
+def _point(mark: Row, axis: Axis, middle: float, style: str) -> Iterator[Markup]:
     yield from _whisker(mark.interval, axis, middle)
     if mark.value is not None:
         yield element("circle", cx=across(axis.position(mark.value)), cy=middle, r=4.5, class_=style)
@@ -186,7 +195,7 @@ def _whisker(interval: Interval | None, axis: Axis, middle: float) -> Iterator[M
     if interval is None:
         return
     low, high = (axis.position(bound) for bound in interval)
-    yield element("line", x1=across(low), x2=across(high), y1=middle, y2=middle, class_="stroke")
+    yield level(middle, low, high, "stroke")
     for bound, x, arrow in zip(interval, (low, high), ("M0 0l7-4v8z", "M0 0l-7-4v8z"), strict=True):
         yield (
             upright(x, middle - 4, middle + 4, "stroke")

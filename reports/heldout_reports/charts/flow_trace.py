@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from heldout_reports.charts.svg import Axis, document, element, small_text
+from heldout_reports.charts.pixels import caption, grid, ruler, small_text
+from heldout_reports.charts.svg import Axis, document, element
 from heldout_reports.numbers import number
 from heldout_reports.text import shorten
 from heldout_validation.explain import FlowFigures, Series
@@ -50,12 +51,7 @@ def trace_chart(flows: Mapping[str, FlowFigures]) -> str:
         bottom += _CAPTION + _PLOT
         top = panel.full_scale or max(_top(panel, flow) for flow in flows.values())
         values = Axis(0, 1.04 * top or 1, bottom, bottom - _PLOT)
-        caption = element("tspan", panel.caption, class_="bold")
-        legend = element("tspan", panel.legend, class_="soft small", dx=8)
-        parts.append(element("text", caption, legend, x=_LEFT, y=values.end - 8))
-        parts += [
-            small_text(text, _LEFT - 6, values.position(tick) + 4, "end") for tick, text in values.ticks()
-        ]
+        parts.append(caption(panel.caption, panel.legend, _LEFT, values.end - 8))
         for flow, time, colour in zip(flows.values(), times, ("second", "first"), strict=False):
             parts += _plot(panel, flow, time, values, colour)
     for (arm, flow), time in zip(flows.items(), times, strict=True):
@@ -78,11 +74,7 @@ def _plot(panel: _Panel, flow: FlowFigures, time: Axis, values: Axis, colour: st
         spots = zip(series.time_us, heights, strict=True)
         return [f"{time.position(x):.1f},{values.position(panel.scale * y):.1f}" for x, y in spots]
 
-    def level(value: float, style: str) -> Markup:
-        y = values.position(value)
-        return element("line", x1=time.start, x2=time.end, y1=y, y2=y, class_=style)
-
-    yield from (level(tick, "grid" if tick else "rule") for tick, _ in values.ticks())
+    yield from grid(values, time, labelled=time.start == _LEFT)
     if not panel.full_scale:
         outline = " ".join([*points(series.most), *reversed(points(series.least))])
         yield element("polygon", points=outline, class_=colour, fill_opacity=0.25)
@@ -92,14 +84,11 @@ def _plot(panel: _Panel, flow: FlowFigures, time: Axis, values: Axis, colour: st
         "polyline", points=" ".join(line[:1] + line), class_=f"{colour}-line", stroke_linecap="round"
     )
     if panel.target:
-        yield level(panel.target(flow), "stroke dashed")
+        y = values.position(panel.target(flow))
+        yield element("line", x1=time.start, x2=time.end, y1=y, y2=y, class_="stroke dashed")
     if (peak := panel.scale * float(series.most.max(initial=0))) > values.high:
-        yield small_text(
-            f"↑ off the scale: up to {number(peak, 3)}",
-            (time.start + time.end) / 2,
-            values.end + 12,
-            "middle",
-        )
+        middle = (time.start + time.end) / 2
+        yield small_text(f"↑ off the scale: up to {number(peak, 3)}", middle, values.end + 12)
 
 
 def _column_labels(arm: str, flow: FlowFigures, time: Axis, bottom: float) -> Iterator[Markup]:
@@ -107,8 +96,4 @@ def _column_labels(arm: str, flow: FlowFigures, time: Axis, bottom: float) -> It
     took = "unfinished" if trace.fct_us is None else f"{number(trace.fct_us)} µs"
     yield small_text(shorten(arm, 36), time.start, 22, "start", "bold")
     yield small_text(f"host {trace.source} to {trace.destination}, {took}", time.start, 40, "start")
-    for tick, text in time.ticks(5):
-        x = time.position(tick)
-        yield element("line", x1=x, x2=x, y1=bottom, y2=bottom + 4, class_="rule")
-        yield small_text(text, x, bottom + 17, "middle")
-    yield small_text("µs since the flow began", (time.start + time.end) / 2, bottom + 35, "middle")
+    yield from ruler(time, bottom, 5, "µs since the flow began")

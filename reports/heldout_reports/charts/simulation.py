@@ -1,6 +1,5 @@
 """The chart of `sim --plot`: how completion times and slowdowns are spread, and the busiest queues."""
 
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,7 +8,8 @@ from markupsafe import Markup
 from numpy.typing import NDArray
 
 from heldout_prereg.wording import count
-from heldout_reports.charts.svg import Axis, document, element, small_text
+from heldout_reports.charts.pixels import caption, grid, ruler
+from heldout_reports.charts.svg import Axis, document, element
 from heldout_reports.numbers import number
 
 Table = Mapping[str, NDArray[Any]]
@@ -26,21 +26,20 @@ def simulation_chart(flows: Table, seeds: int, queues: Table, seed: int, interva
     total, unfinished = len(flows["fct_us"]), int(np.isnan(flows["fct_us"]).sum())
     title = f"{count(total, 'flow')} of {count(seeds, 'seed')}"
     note = f"{unfinished:,} did not finish" if unfinished else "% of the flows at or below each value"
-    parts = [_caption(title, note, _LEFT, 24)]
+    parts = [caption(title, note, _LEFT, 24)]
     parts += _distribution("Completion time, µs", flows["fct_us"], _LEFT)
     parts += _distribution("Slowdown", flows["slowdown"], _LEFT + _COLUMN + _GAP)
 
     bottom = _HEAD + _CURVE + _BETWEEN
     note = f"peak KB in each {number(interval_us, 3)} µs; ticks above: trims or drops"
-    parts.append(_caption(f"Busiest queues of seed {seed}", note, _LEFT, bottom))
+    parts.append(caption(f"Busiest queues of seed {seed}", note, _LEFT, bottom))
     time = Axis(0, queues["time_us"].max(initial=0) + interval_us, _LEFT, _WIDTH - _RIGHT)
     deepest = queues["depth_bytes"].max(initial=0) / 1000 or 1
     for port in _busiest_ports(queues):
         bottom += _CAPTION + _QUEUE
         rows = {name: column[queues["port"] == port] for name, column in queues.items()}
         parts += _queue(port, rows, interval_us, time, Axis(0, 1.15 * deepest, bottom, bottom - _QUEUE))
-    parts += _scale([(time.position(tick), text) for tick, text in time.ticks(8)], bottom)
-    parts.append(small_text("µs", (time.start + time.end) / 2, bottom + 35))
+    parts += ruler(time, bottom, 8, "µs")
     description = "The distributions of the flows' completion times and slowdowns, and the busiest queues"
     return document(_WIDTH, bottom + _FOOT, description, parts)
 
@@ -48,26 +47,24 @@ def simulation_chart(flows: Table, seeds: int, queues: Table, seed: int, interva
 def _distribution(name: str, values: NDArray[np.float64], left: float) -> Iterator[Markup]:
     """A cumulative curve on a logarithmic scale. It ends below 100% if some flows did not finish."""
     shares = Axis(0, 100, _HEAD + _CURVE, _HEAD)
-    yield from _levels(shares, left, left + _COLUMN, 6)
+    yield from grid(shares, Axis(0, 1, left, left + _COLUMN))
     finished = np.sort(values[~np.isnan(values)])
     if not finished.size:
         return
     median, p99 = (number(figure, 3) for figure in np.percentile(finished, [50, 99]))
     figures = f"median {median}, p99 {p99}" if len(finished) == len(values) else "of those that finished"
-    yield _caption(name, figures, left, _HEAD - 8)
+    yield caption(name, figures, left, _HEAD - 8)
 
-    scale = Axis(math.log10(finished[0] / 1.05), math.log10(finished[-1] * 1.05), left, left + _COLUMN)
+    scale = Axis.spanning([finished[0] / 1.01, finished[-1] * 1.01], left, left + _COLUMN, log=True)
     # A point for each even step along either axis, so that neither the bulk nor the tail loses its shape.
     by_value = finished.searchsorted(np.geomspace(finished[0], finished[-1], _CURVE_POINTS), "right") - 1
     by_share = np.linspace(0, len(finished) - 1, _CURVE_POINTS).astype(np.int64)
     steps = [f"M{left},{shares.start}"]
     for index in np.union1d(by_value.clip(0), by_share):
         height = f"{shares.position(100 * (index + 1) / len(values)):.1f}"
-        steps.append(f"H{scale.position(math.log10(finished[index])):.1f}V{height}")
+        steps.append(f"H{scale.position(finished[index]):.1f}V{height}")
     yield element("path", d=f"{''.join(steps)}H{scale.end}", class_="first-line")
-    yield from _scale(
-        [(scale.position(math.log10(tick)), number(tick)) for tick in scale.log_ticks()], shares.start
-    )
+    yield from ruler(scale, shares.start)
 
 
 def _busiest_ports(queues: Table) -> list[str]:
@@ -81,8 +78,8 @@ def _busiest_ports(queues: Table) -> list[str]:
 
 def _queue(port: str, rows: Table, interval_us: float, time: Axis, depth: Axis) -> Iterator[Markup]:
     events = ", ".join(count(int(rows[f"{event}s"].sum()), event) for event in ("mark", "trim", "drop"))
-    yield _caption(port, events, time.start, depth.end - 6, "small")
-    yield from _levels(depth, time.start, time.end, 3)
+    yield caption(port, events, time.start, depth.end - 6, "small")
+    yield from grid(depth, time, 3)
     # The trace has no row for an interval in which the port stood empty.
     interval = (rows["time_us"] / interval_us).round().astype(np.int64)
     peaks = np.bincount(interval, rows["depth_bytes"] / 1000)
@@ -95,21 +92,3 @@ def _queue(port: str, rows: Table, interval_us: float, time: Axis, depth: Axis) 
     if losing.size:
         ticks = "".join(f"M{time.position(moment):.1f},{depth.end}v6" for moment in losing)
         yield element("path", d=ticks, class_="second-line")
-
-
-def _levels(values: Axis, left: float, right: float, at_most: int) -> Iterator[Markup]:
-    for tick, text in values.ticks(at_most):
-        y = values.position(tick)
-        yield element("line", x1=left, x2=right, y1=y, y2=y, class_="grid" if tick else "rule")
-        yield small_text(text, left - 6, y + 4, "end")
-
-
-def _scale(ticks: list[tuple[float, str]], bottom: float) -> Iterator[Markup]:
-    for x, text in ticks:
-        yield element("line", x1=x, x2=x, y1=bottom, y2=bottom + 4, class_="rule")
-        yield small_text(text, x, bottom + 17)
-
-
-def _caption(title: str, note: str, x: float, y: float, style: str = "bold") -> Markup:
-    spans = element("tspan", title, class_=style), element("tspan", note, class_="soft small", dx=8)
-    return element("text", *spans, x=x, y=y)

@@ -71,17 +71,12 @@ def document(width: int, height: float, description: str, parts: Iterable[Markup
 
 
 def across(x: float) -> str:
-    """A horizontal position in percent of the width, as `label`, `box`, `upright` and `shape` take it."""
+    """A horizontal position in percent of the width, as the functions below take it."""
     return f"{round(x, 2):g}%"
 
 
 def label(content: str, x: float, y: float, style: str = "ink", anchor: str = "start") -> Markup:
     return element("text", content, x=across(x), y=y, class_=style, text_anchor=anchor)
-
-
-def small_text(content: str, x: float, y: float, anchor: str = "middle", style: str = "soft small") -> Markup:
-    """For a chart of fixed width, with `x` in pixels."""
-    return element("text", content, x=x, y=y, class_=style, text_anchor=anchor)
 
 
 def box(start: float, end: float, top: float, height: float, style: str) -> Markup:
@@ -92,6 +87,10 @@ def upright(x: float, top: float, bottom: float, style: str) -> Markup:
     return element("line", x1=across(x), x2=across(x), y1=top, y2=bottom, class_=style)
 
 
+def level(y: float, start: float, end: float, style: str) -> Markup:
+    return element("line", x1=across(start), x2=across(end), y1=y, y2=y, class_=style)
+
+
 def shape(outline: str, x: float, y: float, style: str) -> Markup:
     # A path cannot be placed by percentage, but an inner <svg> can.
     return element("svg", element("path", d=outline, class_=style), x=across(x), y=y, overflow="visible")
@@ -99,48 +98,57 @@ def shape(outline: str, x: float, y: float, style: str) -> Markup:
 
 @dataclass(frozen=True)
 class Axis:
-    """A linear scale from values in `low..high` to positions in `start..end`."""
+    """A scale from values in `low..high` to positions in `start..end`."""
 
     low: float
     high: float
     start: float
     end: float
+    log: bool = False
+    """`low` and `high` are then logarithms, and a value of 0 or less lies at the start."""
 
     @classmethod
-    def covering(cls, values: Iterable[float], start: float, end: float) -> "Axis":
-        """The scale that shows 0 and all of `values`, with a little to spare at each end."""
-        return cls.spanning([0.0, *values], start, end)
-
-    @classmethod
-    def spanning(cls, values: Sequence[float], start: float, end: float) -> "Axis":
-        """The same without 0."""
-        low, high = (max(-1e300, min(bound, 1e300)) for bound in (min(values), max(values)))
+    def spanning(cls, values: Sequence[float], start: float, end: float, *, log: bool = False) -> "Axis":
+        """The scale that shows all of `values`, with a little to spare at each end."""
+        ends = map(math.log10 if log else float, (min(values), max(values)))
+        low, high = (max(-1e300, min(bound, 1e300)) for bound in ends)
         if high - low < max(1e-300, 1e-9 * abs(high)):
             room = max(1.0, 1e-3 * abs(high))
             low, high = low - room, high + room
         spare = (high - low) * 0.06
-        return cls(low - spare, high + spare, start, end)
+        return cls(low - spare, high + spare, start, end, log)
+
+    def _along(self, value: float) -> float:
+        return value if not self.log else math.log10(value) if value > 0 else -math.inf
 
     def holds(self, value: float) -> bool:
-        return self.low < value < self.high
+        return self.low < self._along(value) < self.high
 
     def position(self, value: float) -> float:
-        share = (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
+        share = (min(max(self._along(value), self.low), self.high) - self.low) / (self.high - self.low)
         return self.start + share * (self.end - self.start)
-
-    def log_ticks(self) -> list[float]:
-        """Round values, where the scale holds their logarithms: fewer to a decade as it grows."""
-        decades = self.high - self.low
-        if decades < 0.8:
-            return [tick for tick, _ in Axis(10**self.low, 10**self.high, 0, 1).ticks()]
-        factors = (1, 2, 5) if decades < 2.5 else (1,)
-        powers = range(math.floor(self.low), math.ceil(min(self.high, 300)))
-        return [f * 10.0**power for power in powers for f in factors if self.holds(power + math.log10(f))]
 
     def ticks(self, at_most: int = 6) -> list[tuple[float, str]]:
         """Round values on the scale, each with its label."""
+        if self.log:
+            return [(value, brief(value)) for value in self._log_ticks(at_most)]
         least_step = (self.high - self.low) / at_most
         power = 10.0 ** math.floor(math.log10(least_step))
         step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor > least_step)
         multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
         return [(multiple * step, exact(multiple * step)) for multiple in multiples]
+
+    def _log_ticks(self, at_most: int) -> list[float]:
+        """Fewer to a decade as the scale grows."""
+        decades = self.high - self.low
+        if decades < 0.8:
+            return [tick for tick, _ in Axis(10**self.low, 10**self.high, 0, 1).ticks(at_most)]
+        powers = range(math.floor(self.low), math.ceil(min(self.high, 300)), math.ceil(decades / at_most))
+        values = (
+            factor * 10.0**power for power in powers for factor in ((1, 2, 5) if decades < 2.5 else (1,))
+        )
+        return list(filter(self.holds, values))
+
+
+def brief(value: float) -> str:
+    return exact(value) if abs(value) < 1e7 else f"{value:g}".replace("+0", "")

@@ -6,8 +6,7 @@ Everything is defined under a key. Read in the preamble, the file prints nothing
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from heldout_reports.charts.changes import Row, tick_labels
-from heldout_reports.charts.forest import Panel
+from heldout_reports.charts.changes import Frame, Panel, Row, estimate_axis, tick_labels
 from heldout_reports.charts.svg import Axis
 from heldout_reports.formats.latex_text import TEXT_MACROS, contested, escape, keys
 from heldout_reports.model.inputs import ReportInput
@@ -120,8 +119,7 @@ def _floats(kind: str, bodies: Sequence[str], text: str, label: str) -> str:
 
 def _table_caption(finding: Finding) -> str:
     judged = finding.judged
-    lead = f"{judged.id}: {full_stop(finding.hypothesis.claim)} Verdict: {claim_verdict(judged)}."
-    return " ".join(filter(None, [lead, judged.detail, caption(finding)]))
+    return f"{judged.id}: {full_stop(finding.hypothesis.claim)} Verdict: {claim_verdict(judged)}."
 
 
 def _tables(finding: Finding) -> list[str]:
@@ -133,6 +131,8 @@ def _tables(finding: Finding) -> list[str]:
         for side, title in zip(columns, table.header, strict=True)
     ]
     rows = [" & ".join(map(_cell, row)) + r" \\" for row in table.rows]
+    # Not in the caption, which many classes set in capitals.
+    note = escape(" ".join(filter(None, [finding.judged.detail, caption(finding)])))
     return [
         "\n".join(
             [
@@ -143,6 +143,7 @@ def _tables(finding: Finding) -> list[str]:
                 *rows[first : first + ROWS_PER_FLOAT],
                 r"\bottomrule",
                 r"\end{tabular}}}",
+                *([] if first else [rf"\endgraf\smallskip\parbox{{\linewidth}}{{\footnotesize {note}}}"]),
             ]
         )
         for first in range(0, len(rows), ROWS_PER_FLOAT)
@@ -165,14 +166,14 @@ def _cell(text: str) -> str:
 def _forests(panels: Sequence[Panel]) -> list[str]:
     """The plot, in as many figures as it needs. The parts of one claim share its scale."""
     pages: list[list[str]] = [[]]
-    for panel in panels:
-        axis = panel.axis(0, _PLOT_WIDTH)
-        for first in range(0, len(panel.rows), ROWS_PER_FLOAT):
-            lines = list(_panel(panel, panel.rows[first : first + ROWS_PER_FLOAT], axis))
+    for frame, rows in panels:
+        axis = estimate_axis(frame, rows, 0, _PLOT_WIDTH)
+        for first in range(0, len(rows), ROWS_PER_FLOAT):
+            lines = list(_panel(frame, rows[first : first + ROWS_PER_FLOAT], axis))
             if len(pages[-1]) + len(lines) > ROWS_PER_FLOAT + 10:
                 pages.append([])
             pages[-1] += lines
-    rows = [row for panel in panels for row in panel.rows]
+    rows = [row for _, own in panels for row in own]
     widths = [
         *(rf"\heldoutwiden\heldoutname{{{_name(row)}}}%" for row in rows),
         *(rf"\heldoutwiden\heldoutlabel{{\scriptsize {escape(row.label)}}}%" for row in rows),
@@ -185,8 +186,7 @@ def _name(row: Row) -> str:
     return escape(shorten(row.name, 24))
 
 
-def _panel(panel: Panel, rows: Sequence[Row], axis: Axis) -> Iterator[str]:
-    frame = panel.frame
+def _panel(frame: Frame, rows: Sequence[Row], axis: Axis) -> Iterator[str]:
     low, high = frame.scale.bounds
 
     def at(value: float) -> int:

@@ -3,7 +3,7 @@
 Users have copied the templates of earlier releases, so what those read stays, even if today's do not read it.
 """
 
-from heldout_reports.charts.forest import forest_chart
+from heldout_reports.charts.changes import forest_chart
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.parts import Files
 from heldout_reports.sections import figures, headline, notes, pairs, provenance, registration, results, trust

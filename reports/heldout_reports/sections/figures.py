@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from heldout_prereg.spec.cases import Choice, Range
-from heldout_reports.charts.changes import Frame, Interval, Row, Step, estimate_chart, pair_chart
-from heldout_reports.charts.forest import Panel
+from heldout_reports.charts.changes import Frame, Interval, Panel, Row, estimate_chart, pair_chart
 from heldout_reports.charts.panels import Setting, settings_chart
-from heldout_reports.charts.sweep import Curve, Point, sweep_chart
+from heldout_reports.charts.sweep import sweep_chart
 from heldout_reports.numbers import exact
 from heldout_reports.sections import metrics
 from heldout_reports.sections.findings import Finding, seeds_text
@@ -30,12 +29,12 @@ def estimates(finding: Finding) -> list[str]:
 
 def forest(findings: Sequence[Finding]) -> list[Panel]:
     """Every claim's estimates, with no verdict in words or in marks."""
-    panels = []
+    panels = list[Panel]()
     for finding in findings:
         frame = _frame(finding)
         if finding.by_interval:
             frame = replace(frame, legend=f"{finding.interval_label}. {frame.legend}")
-        panels.append(Panel(frame, [_plain_row(finding, name, row) for name, row in finding.rows]))
+        panels.append((frame, [_plain_row(finding, name, row) for name, row in finding.rows]))
     return panels
 
 
@@ -95,14 +94,12 @@ def _sweep(finding: Finding, scenarios: Sequence[JudgedScenario]) -> str | None:
     # The numeric key with the most values runs along the axis. Each combination of the others gets a panel.
     along = max(swept[0], key=fitness)
     numeric, _ = fitness(along)
-    curves: dict[str, list[Point]] = {}
+    curves: dict[str, list[Row]] = {}
     for scenario, values in zip(scenarios, swept, strict=True):
         others = ", ".join(f"{key} = {written(value)}" for key, value in values.items() if key != along)
         row = _judged_row(finding, written(values[along]), scenario)
-        curves.setdefault(others, []).append(Point(values[along] if numeric else None, row))
-    if len(curves) > MOST_CURVES:
-        return None
-    return sweep_chart(_frame(finding), along, [Curve(name, points) for name, points in curves.items()])
+        curves.setdefault(others, []).append(replace(row, at=values[along]) if numeric else row)
+    return sweep_chart(_frame(finding), along, curves) if len(curves) <= MOST_CURVES else None
 
 
 def _frame(finding: Finding) -> Frame:
@@ -140,7 +137,7 @@ def _judged_row(finding: Finding, name: str, row: Comparison) -> Row:
         interval=None if finding.per_seed else _reach(row.interval),
         passed=None if row.verdict is None else row.verdict == "PASS",
         steps=[
-            Step(f"{look.n:,}", look.estimate, _reach(look.interval)) for look in row.looks if row.verdict
+            Row(f"{look.n:,}", "", look.estimate, _reach(look.interval)) for look in row.looks if row.verdict
         ],
     )
 
