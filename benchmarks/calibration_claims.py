@@ -138,11 +138,13 @@ class Claim:
     """One for each scenario. More than one are averaged."""
     binary: bool = False
     """Whether the metric is declared so."""
+    cases: bool = False
 
     @cached_property
     def rule(self) -> Rule:
         criterion, across = Criterion.model_validate(self.criterion), len(self.draws) > 1
-        return Rule(criterion, False, alpha=0.05, deterministic=False, binary=self.binary, across=across)
+        shape = {"binary": self.binary, "across": across, "has_cases": self.cases}
+        return Rule(criterion, False, alpha=0.05, deterministic=False, **shape)
 
 
 NOT_WORSE = {"no_worse_than": "2%"}
@@ -150,6 +152,7 @@ SHARE = NOT_WORSE | {"share_of_seeds": "80%"}
 RATE_NOT_WORSE = {"no_worse_than": {"absolute": 0.1}}
 CLAIMS = (
     Claim("`t`", NOT_WORSE, [geometric(2, -1)]),
+    Claim("`t`, on cases", NOT_WORSE, [geometric(2, -1)], cases=True),
     Claim("`t`, `within`", {"within": "2%"}, [geometric(2, 0)]),
     Claim("`wilcoxon`", NOT_WORSE | {"test": "wilcoxon"}, [geometric(2, -1)]),
     Claim("`point`", NOT_WORSE | {"test": "point"}, [arithmetic]),

@@ -10,8 +10,8 @@ from heldout.cli.endings import exit_code
 from support.record_checker import check_record
 
 SEALS = {
-    (1, 1): "28980b3130744764ccf3429b68d12c8d4710d7f0373071ed25894a4756fbb1a9",
-    (2, 1): "7d9a2982a5aaf58a0150e30ff625288b74ba811ca580efc2322ef1cd8e96a9fe",
+    (1, 1): "71cc789a215e7bc03bb6242d7458b6989f0bef7e404240336726c30c038027e0",
+    (2, 1): "2a9f72d82d5995ff2458b1c87914f74b560bc0aefb59452e0c2d47b37ab0fc36",
 }
 
 
@@ -22,11 +22,10 @@ def stored(tmp_path):
 
 def test_it_verifies_with_its_reports_and_keeps_its_verdicts_and_doubts(stored):
     first, second, third = heldout.verify_study(stored, reports=True)
-    assert [each.verdict for each in (first, second, third)] == ["PASS", "PASS", "INCOMPLETE"]
-    assert [first.seal, second.seal] == list(SEALS.values()) and SEALS.items() <= check_record(stored)[
-        1
-    ].items()
-    assert (first.finished_runs, [verdict for _, verdict in second.replications]) == (10, ["PASS"])
+    assert [each.verdict for each in (first, second, third)] == ["FAIL", "PASS", "INCOMPLETE"]
+    assert [first.seal, second.seal] == list(SEALS.values())
+    assert SEALS.items() <= check_record(stored)[1].items()
+    assert (first.finished_runs, [verdict for _, verdict in second.replications]) == (20, ["PASS"])
     assert {"items-spent", "answer-says-failed"} <= {notice.code for notice in third.notices}
 
 
@@ -38,5 +37,5 @@ def test_its_record_alone_repeats_runs_and_finishes_the_last_round(stored):
 
 
 def test_a_finished_round_says_where_its_files_are_kept(stored, capsys):
-    assert exit_code(["run", str(stored / "round1.yaml")]) == 0
+    assert exit_code(["run", str(stored / "round1.yaml")]) == 1
     assert f"Kept files: {stored / 'heldout-outputs' / 'round1'} " in capsys.readouterr().out

@@ -117,17 +117,45 @@ def test_a_pass_warns_when_the_plain_means_contradict_it():
     assert only({"old": old, "new": new}, {"improves_by": "5%"}).warnings[0].startswith("H1 in s: The arms'")
 
 
+SKEWED = stats.expon.ppf((np.arange(20) + 0.5) / 20) - 1
+DRAWN = {"format": 2, "scenarios": {}, "cases": {"s": {"load": {"uniform": [0, 1]}}}}
+
+
+def margin_by_hall(p, factor=1.0):
+    """Against which SKEWED has this p after Hall's transformation, from its inverse; or so much further."""
+    skew, edge = stats.skew(SKEWED) / math.sqrt(20), stats.t.ppf(p, 19)
+    t = 3 / skew * (np.cbrt(1 + skew * (edge - skew / 6)) - 1)
+    return {"no_worse_than": {"absolute": float(SKEWED.mean() - factor * t * stats.sem(SKEWED))}}
+
+
 @pytest.mark.parametrize(("better", "sign"), [("lower", 1), ("higher", -1)])
 def test_a_pass_warns_when_halls_correction_would_undo_it(better, sign):
-    differences = stats.expon.ppf((np.arange(20) + 0.5) / 20) - 1
-    skew, edge = stats.skew(differences) / math.sqrt(20), stats.t.ppf(0.05, 19)
-    # The t at which Hall's transformation reaches the critical value, from its inverse.
-    t = 3 / skew * (np.cbrt(1 + skew * (edge - skew / 6)) - 1)
     for factor, warned in ((0.99, True), (1.01, False)):
-        margin = differences.mean() - factor * t * stats.sem(differences)
         old = np.arange(20) + 0.5
-        found = compare(old, old + sign * differences, {"no_worse_than": {"absolute": margin}}, better=better)
+        found = compare(old, old + sign * SKEWED, margin_by_hall(0.05, factor), better=better)
         assert (found.verdict, any("`test: bounded`" in each for each in found.warnings)) == ("PASS", warned)
+
+
+@pytest.mark.parametrize(("better", "sign"), [("lower", 1), ("higher", -1)])
+@pytest.mark.parametrize(("p", "verdict"), [(0.051, "FAIL"), (0.049, "PASS")])
+def test_on_cases_a_pass_must_survive_halls_correction(better, sign, p, verdict):
+    old = np.arange(20) + 0.5
+    values = {"s": {"old": old.tolist(), "new": (old + sign * SKEWED).tolist()}}
+    (judged,) = judge(*study(values, hypothesis(margin_by_hall(p), better=better), **DRAWN), 3).hypotheses
+    assert (judged.verdict, judged.p_value, judged.warnings) == (verdict, pytest.approx(p), ())
+    assert ("the cases' skew" in (judged.scenarios[0].detail or "")) == (verdict == "FAIL")
+
+
+def test_the_seeds_that_a_skewed_failure_asks_for_are_enough_for_more_cases_like_its_own():
+    def judged(differences):
+        old = np.arange(len(differences)) + 0.5
+        values = {"s": {"old": old.tolist(), "new": (old + differences).tolist()}}
+        round = study(values, hypothesis(margin_by_hall(0.06), better="lower"), planned=len(old), **DRAWN)
+        return judge(*round, 3).hypotheses[0].scenarios[0]
+
+    needed, generator = judged(SKEWED).seeds_needed, np.random.default_rng(1)
+    passes = [judged(generator.choice(SKEWED, needed)).verdict == "PASS" for _ in range(100)]
+    assert 70 <= sum(passes) <= 95  # the aim is 80%
 
 
 def test_one_arm_has_a_standard_error_and_no_wins():

@@ -39,6 +39,10 @@ def chance_text(power: float) -> str:
     return "under 1%" if power < 0.01 else "over 99%" if power > 0.99 else f"{int(100 * power)}%"
 
 
+def chance_sentence(power: float) -> str:
+    return f"Going by the pilot, the planned seeds pass with a chance of {chance_text(power)}."
+
+
 def _later_seeds(n: int, recorded: int, reason: str) -> str:
     outcomes = {"refuted": "would refute it", "inconclusive": "would be inconclusive"}
     outcome = outcomes.get(reason, "cannot be judged, since a later run has no usable result")
@@ -54,7 +58,7 @@ def _censored(metric: str, limit: float, counts: dict[str, int], seeds: int) -> 
 
 
 def _too_few_seeds(power: float, needed: int | None) -> str:
-    chance = f"Going by the pilot, the planned seeds pass with a chance of {chance_text(power)}."
+    chance = chance_sentence(power)
     if needed is None:
         return f"{chance} Its estimate does not clear the margin by enough to give a count of seeds."
     return f"{chance} They are too few: 80% power takes about {needed:,} per scenario."

@@ -4,23 +4,24 @@
     <properties>
       <property name="title" value="A grouped pool" />
       <property name="verdict" value="PASS" />
-      <property name="warnings" value="0" />
+      <property name="warnings" value="1" />
       <property name="attempt" value="1" />
       <property name="digest" value="4b11c6e8251336d418fc40b3f3fccc5eb0ef981c7b4d8cd8cf16b9c04e4ce220" />
-      <property name="seal" value="7d9a2982a5aaf58a0150e30ff625288b74ba811ca580efc2322ef1cd8e96a9fe" />
+      <property name="seal" value="2a9f72d82d5995ff2458b1c87914f74b560bc0aefb59452e0c2d47b37ab0fc36" />
     </properties>
     <testcase classname="round2" name="H1: It solves more.">
       <system-out>The rate of solved must be higher with new than with old, in families, judged by the whole 90% melded interval.
-The rate of solved was 0.80 higher with new than with old (90% interval: 0.25 to 0.96 higher). To pass, it had to be higher over the whole interval.
-families: PASS, +0.80, interval +0.25 to +0.96 (90%), n = 10</system-out>
+The rate of solved was 0.60 higher with new than with old (90% interval: 0.10 to 0.85 higher). To pass, it had to be higher over the whole interval.
+families: PASS, +0.60, interval +0.10 to +0.85 (90%), n = 10</system-out>
     </testcase>
-    <system-out>Verdict: PASS
+    <system-out>Verdict: PASS, with 1 warning
+Warning: Round 1 had the same arms and pinned files as this one. Each new draw of seeds gives the same code another chance to pass. [same-code-again]
 The PASS of H1 covers items like these, taken together and not one by one.
-An author can read the pool. heldout shows only that its own pilots never used these items.
+An author can read the pool. heldout knows only whether it ran these items before the freeze.
 If the test's assumptions hold, luck passes a false claim in at most 5% of tries.
-The plan has 20 runs on 10 held-out seeds in 1 scenario. In families, each seed is one case. No seed was dropped or replaced. No run was retried.
+The plan has 20 runs on 10 held-out items. No item was dropped or replaced, and no run retried.
 Runs see a private copy of the pinned files. Installed programs and libraries are not frozen.
-The seeds were drawn at random on the author's machine at the freeze, which keeps an honest author from tuning to them.
+The freeze drew random seeds on the author's machine, so an honest author cannot tune to them. Each seed picks one item.
 The study is not in a git repository. Nothing rules out other freezes in private copies or, without a published seal, a cut-off record.
 To try the plan on seeds of your own: heldout replicate round2.yaml --phrase 'your own words' --by 'your name'</system-out>
   </testsuite>
@@ -31,7 +32,7 @@ To try the plan on seeds of your own: heldout replicate round2.yaml --phrase 'yo
       <property name="warnings" value="0" />
       <property name="attempt" value="1" />
       <property name="digest" value="4b11c6e8251336d418fc40b3f3fccc5eb0ef981c7b4d8cd8cf16b9c04e4ce220" />
-      <property name="seal" value="24e3fdea9a3092f169b0cf7290ded6d6f11a79669ef697ebe318c422204951d9" />
+      <property name="seal" value="3de6764fcd903c4e6ab8efa81b0fb8292fcccf4630b79063456f213d4415ad68" />
       <property name="phrase" value="seven herons at dusk" />
       <property name="by" value="A reader" />
     </properties>
@@ -44,4 +45,4 @@ families: PASS, +0.70, interval +0.17 to +0.91 (90%), n = 10</system-out>
 Note: In families, the original attempt also ran 7 of this replication's 10 items. [items-overlap]</system-out>
   </testsuite>
 </testsuites>
-<!-- heldout-stamp {"version":1,"record":{"attempt":{"verdict":"PASS","digest":"4b11c6e8251336d4","seal":"7d9a2982a5aaf58a","runs":[20,20,20],"replications":[]},"hypotheses":[{"verdict":"PASS","rows":[["PASS",10,0.8,0.2482955,0.9632286]]}],"pilots":0,"replications":[{"verdict":"PASS","digest":"4b11c6e8251336d4","seal":"24e3fdea9a3092f1","runs":[20,20,20],"replications":[]}],"earlier_attempts":[],"earlier_rounds":[{"verdict":"PASS","digest":"cdbd78de7e6da4f2","seal":"28980b3130744764","runs":[20,10,10],"replications":[]}],"other_copies":[]},"lost_freezes":0,"notes":null,"text":"53d9b4e659315c7d","files":{}} -->
+<!-- heldout-stamp {"version":1,"record":{"attempt":{"verdict":"PASS","digest":"4b11c6e8251336d4","seal":"2a9f72d82d5995ff","runs":[20,20,20],"replications":[]},"hypotheses":[{"verdict":"PASS","rows":[["PASS",10,0.6,0.1005926,0.8499718]]}],"pilots":0,"replications":[{"verdict":"PASS","digest":"4b11c6e8251336d4","seal":"3de6764fcd903c4e","runs":[20,20,20],"replications":[]}],"earlier_attempts":[],"earlier_rounds":[{"verdict":"FAIL","digest":"cdbd78de7e6da4f2","seal":"71cc789a215e7bc0","runs":[20,20,20],"replications":[]}],"other_copies":[]},"lost_freezes":0,"notes":null,"text":"2e08bdafbf004e9a","files":{}} -->

@@ -1,11 +1,11 @@
 """What a pilot on the design seeds says about the held-out seeds to plan. Never a verdict."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from heldout_prereg.notices import Fact
-from heldout_prereg.notices.methods import chance_text
+from heldout_prereg.notices.methods import chance_sentence
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.schema import Round
 from heldout_validation.judging.claims import Claim, claims_of
@@ -27,9 +27,18 @@ def assess_pilot(round: Round, plan: Sequence[Run], results: Mapping[str, Result
     table, family = ResultTable(plan, results), len(holm_family(round))
     assessed, samples, facts = [], {}, list[Fact]()
     for name, claims in claims_of(round, RULES_VERSION, round.seed_count).items():
-        hypothesis, samples[name] = _hypothesis(round, claims, table, family)
+        first = claims[0]
+        pairings = {
+            scenario: table.pair(first.rule, scenario, first.arms, first.hypothesis.metric)
+            for scenario in round.scenarios_of(first.hypothesis)
+        }
+        hypothesis, samples[name] = _hypothesis(round, claims, pairings, family)
         assessed.append(hypothesis)
-        facts += _unusable(round, claims[0], table)
+        facts += (
+            Fact("pilot-unusable", name, {"scenario": scenario})
+            for scenario, pairing in pairings.items()
+            if isinstance(pairing.outcome, Gap) and pairing.outcome.final
+        )
     looks = look_plan(round, assessed, samples) if all(samples.values()) else None
     facts += (
         Fact("too-few-seeds", each.id, {"power": each.power, "needed": each.seeds and each.seeds.likely})
@@ -39,22 +48,12 @@ def assess_pilot(round: Round, plan: Sequence[Run], results: Mapping[str, Result
     return PilotAssessment(tuple(assessed), looks, facts=tuple(facts))
 
 
-def _unusable(round: Round, claim: Claim, table: ResultTable) -> Iterator[Fact]:
-    for name in round.scenarios_of(claim.hypothesis):
-        outcome = table.pair(claim.rule, name, claim.arms, claim.hypothesis.metric).outcome
-        if isinstance(outcome, Gap) and outcome.final:
-            yield Fact("pilot-unusable", claim.hypothesis.id, {"scenario": name})
-
-
 def _hypothesis(
-    round: Round, claims: list[Claim], table: ResultTable, family: int
+    round: Round, claims: list[Claim], pairings: dict[str, Pairing], family: int
 ) -> tuple[PilotHypothesis, list[Sample]]:
     """With a sample for each claim, or with none if one of them gives no spread."""
-    hypothesis, rule, arms = claims[0].hypothesis, claims[0].rule, claims[0].arms
+    hypothesis, rule = claims[0].hypothesis, claims[0].rule
     method, scales = method_for(rule), scales_of(round, hypothesis)
-    pairings = {
-        name: table.pair(rule, name, arms, hypothesis.metric) for name in round.scenarios_of(hypothesis)
-    }
     assessed = PilotHypothesis(
         id=hypothesis.id,
         metric=hypothesis.metric,
@@ -83,7 +82,7 @@ def _hypothesis(
         power = math.prod(forecast(claim.design, sample).passed[-1] for claim, sample in both)
     else:
         power = model.chance([effective_seeds(claim.design.seeds[-1], sample) for claim, sample in both])
-    chance = f"Going by the pilot, the planned seeds pass with a chance of {chance_text(power)}."
+    chance = chance_sentence(power)
     if method.decided_by == "worst":
         advice = f"Each further seed makes `worst_seed` harder. {chance}"
         return replace(assessed, power=power, advice=advice), samples

@@ -25,6 +25,8 @@ class Rules:
     """Under `bounded`, the interval has no end on a side that the claim does not cap."""
     corrects_refutation: bool = False
     """A scenario refutes at alpha over the number of its hypothesis's scenarios."""
+    corrects_skew_of_cases: bool = False
+    """On cases, the p of a test built on `t` is no less than after Hall's correction for skew."""
 
 
 _SECOND = Rules(detects_binary=True, widens_sparse=True, warns=True)
@@ -35,6 +37,7 @@ _THIRD = replace(
     pools_rates=True,
     opens_uncapped_end=True,
     corrects_refutation=True,
+    corrects_skew_of_cases=True,
 )
 KNOWN_RULES = {1: Rules(), 2: _SECOND, 3: _THIRD}
 

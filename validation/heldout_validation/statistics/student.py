@@ -63,13 +63,19 @@ class Mean:
         plain = float(stdtr(self.degrees, -room / self.error)) if self.error else float(room <= 0)
         return max(plain, self._least_alpha(room)) if self.sparse else plain
 
-    def survives_skew(self, side: int, bound: float, alpha: float) -> bool:
-        """Whether that test rejects after Hall's (1992) transformation, which corrects for skew."""
+    def skew_corrected_p(self, side: int, bound: float) -> float:
+        """That test's p after Hall's (1992) transformation. Without spread there is no skew to object."""
+        from scipy.special import stdtr
+
         if not self.error:
-            return True
-        t, skew = side * (self.value - bound) / self.error, side * self.skew
-        corrected = t * (1 + skew * t / 3 * (1 + skew * t / 9)) + skew / 6
-        return corrected <= -quantile(self.degrees, alpha)
+            return 0.0
+        t = (self.value - bound) / self.error
+        return float(stdtr(self.degrees, side * (t * self.skew_factor(bound) + self.skew / 6)))
+
+    def skew_factor(self, bound: float) -> float:
+        """What Hall's transformation multiplies t by. It is the same for more values like these."""
+        lean = self.skew * (self.value - bound) / self.error if self.error else 0.0
+        return 1 + lean / 3 * (1 + lean / 9)
 
     def _least_alpha(self, room: float) -> float:
         """At which the widened interval reaches no further than that, or one half."""

@@ -109,6 +109,11 @@ class Method(ABC):
         """What the error rate of a pass rests on, to follow "It assumes". None if on nothing."""
         return None
 
+    @property
+    def why_p_differs(self) -> str:
+        """Where p fails a sample that the interval passes."""
+        return "with these ties"
+
     def size(self, seeds: Sequence[int]) -> int:
         """The count that `could_pass` and `least_p` take, for scenarios with these counts of seeds."""
         return sum(seeds) if self.pools else min(seeds)
@@ -228,7 +233,7 @@ class Method(ABC):
         (start, end), (low, high) = interval, self.scale.bounds
         inside = all(side * (end if side > 0 else start) < side * bound for side, bound in self.scale.sides)
         rejected = p_value <= self.rule.alpha
-        # Interval and p can differ only on ties and rounding. Then the more cautious of the two counts.
+        # Interval and p can differ only on ties, rounding and skew. Then the more cautious of the two counts.
         if inside and rejected:
             return None
         if start == end and start in (low, high):
@@ -236,9 +241,8 @@ class Method(ABC):
         if start >= high or end <= low:
             return self._refutation(sample)
         if inside:
-            return Failure(
-                "inconclusive", "The interval clears the margin, but with these ties p is above alpha."
-            )
+            detail = f"The interval clears the margin, but {self.why_p_differs} p is above alpha."
+            return Failure("inconclusive", detail)
         if rejected:
             return Failure("inconclusive", "Although p is within alpha, the interval reaches the margin.")
         return Failure("inconclusive")

@@ -59,21 +59,43 @@ class Student(Method):
 
     def p_value(self, sample: Sample, side: int, bound: float) -> float:
         mean, against = self.tested(sample, bound)
-        return mean.p_value(side, against)
+        plain = mean.p_value(side, against)
+        return max(plain, mean.skew_corrected_p(side, against)) if self._corrects_skew else plain
+
+    @property
+    def _corrects_skew(self) -> bool:
+        """Cases from a wide range usually give skewed changes, so there a warning is not enough."""
+        return self.rule.has_cases and self.rule.rules.corrects_skew_of_cases and self.has_p
+
+    @property
+    def why_p_differs(self) -> str:
+        return "corrected for the cases' skew" if self._corrects_skew else super().why_p_differs
+
+    def described(self, interval_name: str, estimate_name: str) -> MethodWords:
+        words = super().described(interval_name, estimate_name)
+        return replace(words, proviso="skew is corrected for") if self._corrects_skew else words
 
     def power_curve(self, samples: Sequence[Sample], quantile: float | None = None) -> PowerCurve:
         """A widening by w leaves sqrt(d² - w²) of a distance d to the bound, which costs that share of n."""
         by_seeds = self._plain_curve(samples, quantile)
         units = np.array([self._unit_per_distance(sample) for sample in samples])
+        kept = np.array([self._kept_by_skew(sample) for sample in samples])
 
         def curve(n: Floats) -> Floats:
             left = 1 - (units * np.expm1(math.log(self.rule.alpha) / n)).clip(-1, 0) ** 2
-            return by_seeds(n * left) * (n >= 2 if self.has_p else 1)
+            return by_seeds(n * left * kept) * (n >= 2 if self.has_p else 1)
 
         return curve
 
     def _plain_curve(self, samples: Sequence[Sample], quantile: float | None) -> PowerCurve:
         return super().power_curve(samples, quantile)
+
+    def _kept_by_skew(self, sample: Sample) -> float:
+        """The share of n that the correction for skew leaves."""
+        if not self._corrects_skew or sample.seeds < 2:
+            return 1.0
+        tests = (self.tested(sample, bound) for _, bound in self.scale.sides)
+        return min(1.0, *(mean.skew_factor(against) for mean, against in tests)) ** 2
 
     def _unit_per_distance(self, sample: Sample) -> float:
         """The change that one unit makes in sparse counts, over the distance to the nearest bound; else 0."""
@@ -94,7 +116,7 @@ class Student(Method):
     def doubts(self, sample: Sample) -> Iterator[Fact]:
         yield from super().doubts(sample)
         tests = [(side, *self.tested(sample, bound)) for side, bound in self.scale.sides]
-        if not all(mean.survives_skew(side, against, self.rule.alpha) for side, mean, against in tests):
+        if any(mean.skew_corrected_p(side, against) > self.rule.alpha for side, mean, against in tests):
             yield Fact("skewed")
 
 
