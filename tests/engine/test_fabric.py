@@ -124,6 +124,19 @@ def test_a_controller_hears_of_hops_packets_and_gaps(tmp_path):
     assert sorted(heard) == [(1, 1, 0), (3, 1, 0), (3, 1, 0), (3, 4, 0), (5, 1, 0), (5, 1, 2)]
 
 
+@pytest.mark.parametrize(("dead_us", "timed"), [(20, True), (60, False)])
+def test_a_controller_knows_that_a_third_copy_cannot_be_timed(tmp_path, dead_us, timed):
+    heard = []
+
+    class Listener(Controller):
+        def update(self, flows, acks):
+            heard.extend(acks.timed.tolist())
+
+    settings = {"link_faults": both_uplinks("tor", 0, rate=0, until_us=dead_us), "timeout_us": 40}
+    run_with(Listener, from_lines(tmp_path, "0->15 start 0 size 100", **settings))
+    assert heard == [timed]
+
+
 def test_a_controller_answers_timeouts(tmp_path):
     heard = []
 

@@ -57,6 +57,11 @@ class Acks:
         return self._column("missing")[self._rows]
 
     @property
+    def timed(self) -> Bools:
+        """It is an ACK whose `delay_us` is its own. That of a third or later copy cannot be told."""
+        return self._column("timed")[self._rows]
+
+    @property
     def hops(self) -> Ints:
         """The switches on the flow's way: 1 within a rack, 3 within a pod, and otherwise 5."""
         return self._column("hops")[self._rows]

@@ -186,6 +186,8 @@ class Windows:
             return events.missing.astype(np.int64) * ~events.nack
         if name == "last_hop":
             return events.last_hop
+        if name == "timed":
+            return events.timed & ~events.nack
         topology, flow = self._batch.topology, events.flow
         source, destination = self._batch.source[flow], self._batch.destination[flow]
         leaves_rack = source // topology.rack_size != destination // topology.rack_size
