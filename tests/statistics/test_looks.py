@@ -172,6 +172,12 @@ def test_a_pilot_gives_the_power_and_cost_of_looks():
     assert assess_pilot(*looked({"s": around(-1, n=10)}, seeds={"heldout": 10})).looks is None
 
 
+def test_looks_are_not_proposed_where_the_planned_seeds_are_enough_and_cheaper():
+    clear = {"s": around(-30, n=10)}
+    assert assess_pilot(*looked(clear, seeds={"heldout": 4})).looks is None
+    assert assess_pilot(*looked(clear, seeds={"heldout": 40})).looks.expected_runs < 80
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_pilot_names_the_scenario_that_is_furthest_from_passing(order):
     values = {"noisy": around(9, 40, 6), "hopeless": around(3, 0.01, 6), "near": around(-1.9, 3, 6)}

@@ -35,10 +35,9 @@ def look_plan(
         lead += f"`looks: {list(looks)}` under `seeds`"
         lead += ", and no `per_scenario`" if round.seeds.per_scenario else ""
         proposed = _forecast(round.model_copy(update={"seeds": seeds}), samples, lead)
-        worthwhile = (
-            proposed.power >= _LEAST_POWER and proposed.expected_runs < proposed.most_runs <= MAX_RUNS
-        )
-        return proposed if worthwhile else None
+        feasible = proposed.power >= _LEAST_POWER and proposed.expected_runs < proposed.most_runs <= MAX_RUNS
+        is_cheaper = proposed.expected_runs < _runs(round)
+        return proposed if feasible and (is_cheaper or any(each.too_few for each in tested)) else None
     planned = _forecast(round, samples, lead)
     if not round.seeds.futility:
         return planned
@@ -48,6 +47,10 @@ def look_plan(
     saved = count(max(patient.expected_runs - planned.expected_runs, 0), "run")
     cost = f"That counts `futility`, which costs {points:.1f} points of power and saves about {saved}."
     return replace(planned, advice=f"{planned.advice} {cost}")
+
+
+def _runs(round: Round) -> int:
+    return len(round.arms) * sum(map(round.seed_count, round.scenarios))
 
 
 def _enough_seeds(hypothesis: PilotHypothesis) -> int:
@@ -83,10 +86,7 @@ def _forecast(round: Round, samples: Mapping[str, list[Sample]], lead: str) -> L
             for scenario in claim.scenarios:
                 for look in stopped[scenario]:
                     stopped[scenario][look] *= early.get(look, 0.0)
-    expected = sum(map(_expected_seeds, stopped.values()))
-    runs, most = (
-        len(round.arms) * seeds for seeds in (expected, sum(map(round.seed_count, round.scenarios)))
-    )
+    runs, most = len(round.arms) * sum(map(_expected_seeds, stopped.values())), _runs(round)
     asked = round.seeds.heldout
     weakest = min(powers, key=powers.__getitem__)
     who = f"{weakest}{', the weakest hypothesis,' * (len(powers) > 1)}"
@@ -95,7 +95,7 @@ def _forecast(round: Round, samples: Mapping[str, list[Sample]], lead: str) -> L
         looks=round.seeds.looks or (),
         power=powers[weakest],
         expected_runs=int(runs + 0.5),
-        most_runs=int(most),
+        most_runs=most,
         advice=f"{lead}, expect about {int(runs + 0.5):,} of at most {most:,} runs if the pilot is right. "
         f"{who} then has a power of {chance_text(powers[weakest])}.",
     )
