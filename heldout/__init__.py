@@ -19,10 +19,11 @@ if TYPE_CHECKING:
     from heldout._api.freeze import Frozen, freeze
     from heldout._api.init import init, init_demo
     from heldout._api.pilot import PilotResult, pilot
+    from heldout._api.recording import RoundResult
     from heldout._api.replicate import replicate
     from heldout._api.report import report
     from heldout._api.rerun import RerunError
-    from heldout._api.run import RoundResult, run
+    from heldout._api.run import run
     from heldout._api.simulate import SimulatedRun, simulate
     from heldout._api.status import StudyStatus, status
     from heldout._api.verify import Verification, verify, verify_study

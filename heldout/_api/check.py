@@ -12,8 +12,11 @@ from heldout._api.rounds import JudgingStudy, StrPath
 from heldout_prereg import git
 from heldout_prereg.errors import InputError
 from heldout_prereg.notices import Fact, Notice, notices, warning_texts
+from heldout_prereg.plan.cases import find_spent, spent_facts
 from heldout_prereg.plan.pools import with_items
+from heldout_prereg.plan.seeds import make_plan
 from heldout_prereg.record.changes import changes_since
+from heldout_prereg.record.reading.attempts import runs_made
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import Source, read_source
 from heldout_prereg.study import Study
@@ -121,7 +124,7 @@ def ignored_pins(ready: Prepared) -> list[Fact]:
 def _against_freeze(study: Study, ready: Prepared) -> list[Fact]:
     source = ready.source
     if (frozen := study.registration_for(source)) is None:
-        return []
+        return _items_run_before(study, source.round)
     needs_no_files = ready.code.is_copy or study.pins_match(frozen)
     refused = changes_since(
         frozen, source.round, frozen.pin_hashes if needs_no_files else ready.code.pins.hashes
@@ -129,6 +132,14 @@ def _against_freeze(study: Study, ready: Prepared) -> list[Fact]:
     changed, new = folder_differences(source, frozen)
     facts = [Fact("differs-from-freeze", str(each)) for each in refused]
     return facts + [Fact("folder-differs", name) for name in (*changed, *new)]
+
+
+def _items_run_before(study: Study, round: Round) -> list[Fact]:
+    """What a freeze would warn of, when it could no longer be taken back. Any seeds will do to count them."""
+    spent, facts = find_spent(round, runs_made(study.record))
+    seeds = {name: range(round.seed_count(name)) for name in spent}
+    plan = make_plan(round, "", seeds, spent, unspent_first=round.seeds.source in (None, "local"))
+    return [*spent_facts(plan), *facts]
 
 
 def schema() -> dict[str, Any]:

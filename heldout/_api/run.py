@@ -9,8 +9,6 @@ from heldout_prereg.spec.source import read_source
 from heldout_validation.execution import RunOptions, Slots
 from heldout_validation.preparation import as_frozen
 
-__all__ = ["RoundResult", "run"]
-
 
 def run(
     file: StrPath,

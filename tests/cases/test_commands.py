@@ -129,6 +129,8 @@ def test_later_rounds_take_unspent_items_first_and_own_up_to_the_others(tmp_path
     items = []
     for number in (1, 2):
         file = write_round(tmp_path, number, cases={"any": NEAR})
+        foreseen = [notice.text for notice in heldout.check(file).notices if notice.code == "items-spent"]
+        assert ["4 of the 8 items" in text for text in foreseen] == [True] * (number == 2)
         heldout.freeze(file)
         codes = {notice.code for notice in heldout.run(file).notices}
         assert ("items-spent" in codes) == (number == 2)

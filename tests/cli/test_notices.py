@@ -116,6 +116,12 @@ def test_many_facts_of_one_code_make_one_short_line():
     assert notice.text.endswith("And 9,997 more of this kind.") and len(notice.text) < 400
 
 
+def test_many_doubts_of_one_code_in_a_file_hide_no_other(tmp_path):
+    file = tmp_path / "round1.yaml"
+    file.write_text(ROUND % ("{kind: external}", f"[{', '.join(['no'] * 200)}]", "010"))
+    assert {fact.code for fact in heldout.load(file).facts} == {"read-as-text", "leading-zero"}
+
+
 def test_a_code_of_a_later_release_is_a_warning():
     assert [(each.code, each.level) for each in notices([Fact("not-yet-known")])] == [
         ("not-yet-known", "warning")

@@ -43,6 +43,8 @@ def find_spent(round: Round, earlier: Iterable[Run]) -> tuple[dict[str, list[str
 
     Two files may well number their rows alike, so a key counts only in a pool of the same path.
     """
+    if not round.pools:
+        return {}, []
     used = {run.case.item for run in earlier if run.case and run.case.item}
     contents = {content for item in used for content in (item.content, item.without_id) if content}
     spent, facts, found_anywhere = {}, {}, set()
@@ -57,7 +59,7 @@ def find_spent(round: Round, earlier: Iterable[Run]) -> tuple[dict[str, list[str
             facts[pool.path] = Fact("items-untraceable", pool.path, {"items": lost})
         found_anywhere |= found
     paths = {pool.path for pool in round.pools.values()}
-    for item in sorted((item for item in used if paths and item.pool not in paths), key=str):
+    for item in sorted((item for item in used if item.pool not in paths), key=str):
         if found_anywhere.isdisjoint((item.content, item.without_id)):
             facts[item.pool] = Fact("pool-replaced", item.pool)
     return spent, list(facts.values())

@@ -26,8 +26,7 @@ from heldout_prereg.record.layout import IGNORED, LEDGER, PINNED, REGISTRATION, 
 from heldout_prereg.record.logs.events import ORIGIN, DrawLine, Entry, FreezeLine, Heads, now
 from heldout_prereg.record.logs.ledger import Ledger
 from heldout_prereg.record.logs.result_log import result_entry
-from heldout_prereg.record.reading.attempts import read_states
-from heldout_prereg.record.reading.json_files import pilot_view
+from heldout_prereg.record.reading.attempts import runs_made
 from heldout_prereg.record.reading.old_formats import StudyLedger
 from heldout_prereg.record.reading.parts import Record
 from heldout_prereg.record.schemas import CASE, FORMAT, FrozenContent, PilotFile, RegistrationFile
@@ -76,7 +75,7 @@ class RecordWriter(Record):
         digest, nonce, seed_source = digest_of(frozen), secrets.token_hex(32), spec.seeds.source or "local"
         wait_minutes = spec.seeds.wait_minutes or _DEFAULT_WAIT_MINUTES
         taken = self.seeds_seen(self.hashes_seen(heads))
-        spent, of_items = find_spent(spec, self._runs_made() if spec.listings else ())
+        spent, of_items = find_spent(spec, runs_made(self))
         with self._draft() as draft:
             for listing in spec.listings.values():
                 self._copy(listing, draft)
@@ -180,15 +179,6 @@ class RecordWriter(Record):
                 # After a kill, no checkpoint covers the latest results.
                 heads[f"{id}/{RESULTS}"] = tuple(Journal(ledger.folder / RESULTS, ledger.first.hash).heads)
         return {name: hashes for name, hashes in sorted(heads.items()) if hashes}
-
-    def _runs_made(self) -> Iterator[Run]:
-        """Every run that a pilot, an attempt or a replication has started."""
-        for pilot in self.pilots:
-            yield from pilot_view(self.folder / pilot.id, pilot.sha256).runs
-        for freeze in self.freezes.values():
-            for ledger in (freeze.ledger, *freeze.replications) if freeze.registration.spec.listings else ():
-                for state in read_states(self, freeze, ledger):
-                    yield from state.log.started
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """A hypothesis file, read and validated, that can still point at its own lines."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
@@ -18,7 +19,7 @@ from heldout_prereg.spec.schema import Round
 
 __all__ = ["Source", "as_path", "dotted", "first_fault", "read_source", "source_of"]
 
-_MAX_FACTS = 100
+_MAX_FACTS = 100  # of one code
 _CAUSES = {
     "dict_type": "must be a mapping, as in {{key: value}}",
     "model_type": "must be a mapping, as in {{key: value}}",
@@ -103,13 +104,14 @@ def read_source(path: str | PathLike[str]) -> Source:
 
 
 def source_of(path: Path, document: Node) -> Source:
-    facts: list[Fact] = []
+    facts, times = list[Fact](), Counter[str]()
 
     def refuse(key_path: KeyPath, cause: str) -> None:
         raise _error(path, document, key_path, cause) from None
 
     def doubt(key_path: KeyPath, code: str, figures: dict[str, str]) -> None:
-        if len(facts) < _MAX_FACTS:
+        times[code] += 1
+        if times[code] <= _MAX_FACTS:
             where = {"file": path.name.encode(errors="replace").decode(), "line": document.line_of(key_path)}
             facts.append(Fact(code, dotted(key_path), where | figures))
 

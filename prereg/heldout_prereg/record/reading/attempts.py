@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from heldout_prereg import public
@@ -14,7 +14,7 @@ from heldout_prereg.plan.seeds import derive_seeds, drawn_nonce, make_plan
 from heldout_prereg.record.layout import RESULTS
 from heldout_prereg.record.logs.ledger import Ledger, LedgerBranch
 from heldout_prereg.record.logs.result_log import ResultLog, lines_of
-from heldout_prereg.record.reading.json_files import read_surroundings
+from heldout_prereg.record.reading.json_files import pilot_view, read_surroundings
 from heldout_prereg.record.reading.old_formats import format1_drift
 from heldout_prereg.record.reading.parts import Freeze, Record
 from heldout_prereg.record.storage.damage import damaged
@@ -104,6 +104,16 @@ def read_states(
         if not journal.lines.keys() >= set(heads.get(f"{ledger.id}/{RESULTS}", ())):
             raise damaged(journal.path, f": lines are missing that the {entry.event} of {witness.id} saw")
     return states
+
+
+def runs_made(record: Record) -> Iterator[Run]:
+    """Every run on a pool that an attempt or a replication has started, and every run of a pilot."""
+    for pilot in record.pilots:
+        yield from pilot_view(record.folder / pilot.id, pilot.sha256).runs
+    for freeze in record.freezes.values():
+        for ledger in (freeze.ledger, *freeze.replications) if freeze.registration.spec.listings else ():
+            for state in read_states(record, freeze, ledger):
+                yield from state.log.started
 
 
 def draw_of(branch: LedgerBranch) -> Draw | None:
