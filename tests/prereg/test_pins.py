@@ -1,9 +1,9 @@
 import hashlib
 import os
-from pathlib import Path
 
 import pytest
 
+from heldout_prereg.code.copies import Code, CodeWatch
 from heldout_prereg.code.pins import PinSet, PinWatch, expand, unmatched
 from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.files import hash_file
@@ -149,18 +149,13 @@ def test_a_late_match_is_reported_but_a_changed_or_missing_one_is_refused(pins):
         pins.check()
 
 
-def test_a_watch_over_many_files_rests_in_proportion_to_its_cost(pins, monkeypatch):
-    few = PinWatch(pins)
-    for number in range(60):
-        Path(pins.folder, f"lib/{number}").touch()
-    many = PinWatch(PinSet.take(pins.folder, ["lib"]))
-    clock = iter([0, 1, 2, 10, 0, 1])
+def test_a_watch_rests_in_proportion_to_its_cost(pins, monkeypatch):
+    watch = CodeWatch(Code.in_place(pins))
+    assert watch.due
+    clock = iter([0, 1, 1, 20, 22])
     monkeypatch.setattr("time.monotonic", lambda: next(clock))
-    many.check()
-    assert [many.due, many.due] == [False, True]
-    with pytest.raises(IntegrityError, match="is new"):
-        few.check()
-    assert few.due
+    watch.check()
+    assert [watch.due, watch.due] == [False, True]
 
 
 def test_what_editors_and_caches_leave_is_not_pinned_but_other_hidden_files_are(pins):

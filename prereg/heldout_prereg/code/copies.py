@@ -19,8 +19,8 @@ from heldout_prereg.code.pins import MAX_COPIED_BYTES, PinSet, PinWatch
 from heldout_prereg.errors import InputError, IntegrityError
 
 WORK_FOLDER = ".heldout"
-# A look at a large tree takes a while, so the next one waits for several times as long.
-_REST = 20
+# After a check, the watch rests for many times as long, so that it slows no round.
+_REST, _LEAST_REST_S = 20, 0.002
 MAX_WATCHED_UNPINNED = 20_000
 
 Supply = Callable[[str, Path], None]
@@ -173,16 +173,15 @@ class CodeWatch:
 
     @property
     def due(self) -> bool:
-        return self._pins.due and time.monotonic() >= self._rest_until
+        return time.monotonic() >= self._rest_until
 
     def check(self) -> None:
-        self._pins.check()
         began = time.monotonic()
+        self._pins.check()
         if any(fingerprint(tree) != was for tree, was in self._trees.items()):
             raise IntegrityError(
                 "the tree that {code} stands for was changed while runs were under way, so no later result "
                 "was kept; run again. If the program itself writes there, let it write in the folder where "
                 "it starts, and amend the freeze"
             )
-        if self._trees:
-            self._rest_until = time.monotonic() + _REST * (time.monotonic() - began)
+        self._rest_until = time.monotonic() + max(_REST * (time.monotonic() - began), _LEAST_REST_S)

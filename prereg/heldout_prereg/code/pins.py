@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-import time
 import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,10 +28,6 @@ _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _REPORT = re.compile(r"REPORT\d+\b.*")
 _WILDCARD = re.compile(r"[*?\[]")
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")
-# A watch over more files than this is too slow to ask after every run. It rests for several times as long as
-# its last check took.
-_FEW_FILES = 50
-_REST = 8
 
 
 class Signature(NamedTuple):
@@ -113,7 +108,7 @@ class PinWatch:
     """Checks the pins once by hash, and from then on by the files' change times.
 
     These also give away an edit that has been undone again. So a `check` that passes vouches for every run
-    that ended before it began. With many files, hold results back until a check is `due`.
+    that ended before it began.
 
     In a private copy, which runs link to all the time, only a file's identity, size and date count.
     """
@@ -122,15 +117,9 @@ class PinWatch:
         self.pins = pins
         self._is_copy = is_copy
         self._files = {name: (path, signature(path)) for name, path in self._entries() if path.is_file()}
-        self._rest_until = 0.0
         self._check_by_hash()
 
-    @property
-    def due(self) -> bool:
-        return len(self._files) <= _FEW_FILES or time.monotonic() >= self._rest_until
-
     def check(self) -> None:
-        began = time.monotonic()
         for name, (path, was) in self._files.items():
             now = signature(path)
             if now == was or (self._is_copy and now and was and now[:3] == was[:3]):
@@ -145,8 +134,6 @@ class PinWatch:
             self._files[name] = path, now
         if any(signature(path) != was for path, was in self._folders.items()):
             self._check_by_hash()  # a new file, or only a new __pycache__
-        ended = time.monotonic()
-        self._rest_until = ended + _REST * (ended - began)
 
     def _check_by_hash(self) -> None:
         folders = {path: signature(path) for name, path in self._entries() if name not in self._files}

@@ -33,15 +33,17 @@ class Host:
     def __init__(self, answers: IO[bytes], system: ModuleType) -> None:
         self._answers = answers
         self._system = system
-        self._folder = self._home = Path.cwd()
+        self._folder = Path.cwd()
+        self._home = str(self._folder)
         self._is_copy = False
+        self._named: Mapping[str, int] = {}
         self._modules: dict[str, ModuleType] = {}
         self._function: Callable[..., Any]
 
     def serve(self, request: Mapping[str, Any]) -> None:
         ((method, arguments),) = request.items()
         try:
-            answer = json.dumps({"value": getattr(self, method)(**arguments)}, default=_plain)
+            answer = _as_json({"value": getattr(self, method)(**arguments)})
         except BaseException as error:  # sys.exit() in the function is a crash like any other.
             _print_traceback(error)
             answer = json.dumps({"raised": f"{type(error).__name__}: {error}"[:500]})
@@ -49,16 +51,20 @@ class Host:
             os.chdir(self._home)  # The function may have moved to a folder that is about to be swept away.
         self._send(answer)
 
-    def load(self, file: str, name: str, pinned: list[str], user_code: bool, study: str | None = None) -> int:
-        """Returns the id of this process. `study` is the author's folder, if this one is a copy of it."""
-        self._is_copy = study not in (None, str(self._folder))
-        self._refuse_unfrozen_code(Path(study or self._folder), pinned)
-        if user_code:
+    def load(self, file: str, name: str, pinned: list[str], study: str, named: dict[str, int] | None) -> int:
+        """Returns the id of this process.
+
+        `study` is the author's folder, of which this one may be a copy. `named` is as for `_reply`, or None
+        if the file is heldout's own.
+        """
+        self._is_copy, self._named = study != str(self._folder), named or {}
+        self._refuse_unfrozen_code(Path(study), pinned)
+        if named is None:
+            module = _module_at(Path(file), Path(file).stem)
+        else:
             sys.argv = [file]
-        self._function = getattr(
-            self._import(file) if user_code else _module_at(Path(file), Path(file).stem), name
-        )
-        self._home = Path.cwd()
+            module = self._import(file)
+        self._function, self._home = getattr(module, name), os.getcwd()  # noqa: PTH109
         return os.getpid()
 
     def fit(self, calls: list[list[str]], offered: list[str]) -> dict[str, Any]:
@@ -72,25 +78,25 @@ class Host:
     def call(self, arguments: dict[str, Any]) -> Any:
         return self._function(**arguments)
 
-    def run(
-        self, arguments: dict[str, Any], offered: dict[str, str], named: dict[str, int], with_memory: bool
-    ) -> dict[str, Any]:
-        """Call a user's function, for its answer (see `_reply`) and what it `cost`."""
+    def run(self, arguments: dict[str, Any], offered: dict[str, str], measures: list[str]) -> dict[str, Any]:
+        """Call a user's function, for its answer (see `_reply`) and, if there are `measures`, its `cost`."""
         arguments |= {name: value for name, value in offered.items() if self._needs(name)}
+        if not measures:
+            return _reply(self._function(**arguments), self._named)
         cpu_before, began = self._system.cpu_s(), time.perf_counter()
         answer = self._function(**arguments)
         cost = {"wall_s": time.perf_counter() - began, "cpu_s": self._system.cpu_s() - cpu_before}
-        if with_memory:
+        if "peak_mb" in measures:
             cost["peak_mb"] = self._system.peak_mb()
-        return _reply(answer, named) | {"cost": cost}
+        return _reply(answer, self._named) | {"cost": cost}
 
-    def read(self, file: str, name: str, folder: str, log: str, skip: int, named: dict[str, int]) -> Any:
+    def read(self, file: str, name: str, folder: str, log: str, skip: int) -> Any:
         """Call a user's `read` on a run's `folder`, and on its `log` but for the first `skip` bytes."""
         with Path(log).open("rb") as stdout:
             stdout.seek(skip)
             text = io.TextIOWrapper(stdout, "utf-8-sig", "replace").read()
         text = text.partition("\n")[2] if skip else text
-        return _reply(getattr(self._import(file), name)(Path(folder), text), named)
+        return _reply(getattr(self._import(file), name)(Path(folder), text), self._named)
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
@@ -189,7 +195,7 @@ def _misfit(signature: inspect.Signature, names: list[str]) -> str | None:
     return None
 
 
-def _reply(answer: Any, named: dict[str, int]) -> dict[str, Any]:
+def _reply(answer: Any, named: Mapping[str, int]) -> dict[str, Any]:
     """The `answer` as JSON, and the names under which it has the `ticks` of a duration or a date.
 
     `named` has the round's metrics, each with how many values of a list are wanted, if it is a curve.
@@ -240,6 +246,9 @@ def _plain(value: Any, describe: bool = True) -> Any:
     return repr(value)[:100] if describe else ""
 
 
+_as_json = json.JSONEncoder(default=_plain).encode
+
+
 def _print_traceback(error: BaseException) -> None:
     """The user's frames only."""
     frames = error.__traceback__
@@ -253,7 +262,7 @@ def main() -> None:
     with system.open_pipe(sys.argv[2], "rb") as requests, system.open_pipe(sys.argv[3], "wb") as answers:
         host = Host(answers, system)
         for line in requests:
-            host.serve(json.loads(line))
+            host.serve(json.loads(line.decode()))
 
 
 if __name__ == "__main__":

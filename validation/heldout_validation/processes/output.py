@@ -69,11 +69,7 @@ def follow(
     pipes: dict[int, Callable[[bytes], None]] = {} if answers is None else {answers: answer.extend}
     pipes |= {process.stdout.fileno(): stdout.add, process.stderr.fileno(): stderr.add}
     # Something that the process left running may hold its pipes open for ever.
-    while pipes and (now := time.monotonic()) < exited_at + POLL_S:
-        if process.poll() is not None:
-            exited_at = min(exited_at, now)
-        elif now > deadline:
-            raise subprocess.TimeoutExpired(process.args, timeout_s or 0)
+    while pipes and time.monotonic() < exited_at + POLL_S:
         for pipe in system.readable(pipes, min(POLL_S, timeout_s or POLL_S)):
             if data := os.read(pipe, _PIPE_BYTES):
                 pipes[pipe](data)
@@ -81,5 +77,9 @@ def follow(
                 del pipes[pipe]
         if answer.endswith(b"\n"):
             return bytes(answer)
+        if process.poll() is not None:
+            exited_at = min(exited_at, time.monotonic())
+        elif time.monotonic() > deadline:
+            raise subprocess.TimeoutExpired(process.args, timeout_s or 0)
     process.wait(None if timeout_s is None else deadline - time.monotonic())
     return None

@@ -297,7 +297,7 @@ class ProcessGroup:
         if line is None:
             self._notice_signal(SIGNAL_SPREAD_S)
             raise self.failure(f"the worker process died: {_describe_exit(self._host.returncode)}")
-        answer = json.loads(line)
+        answer = json.loads(line.decode())
         if "refused" in answer:
             raise InputError(answer["refused"])
         return answer

@@ -86,6 +86,7 @@ class Runner(ABC):
         self.keeps_outputs = False
         self._program = settings if isinstance(settings, ProgramSettings) else ProgramSettings(kind="")
         self.env = self._program.env
+        self._fence = {"GIT_CEILING_DIRECTORIES": str(self.study / WORK_FOLDER)} if self.copy else {}
         self._arms_with_trees = set(round.arms if self._program.build else arm_commits(source))
         self._format = round.format
         self._files: set[str] = set()
@@ -145,8 +146,7 @@ class Runner(ABC):
 
     def variables(self, values: Mapping[str, Any]) -> dict[str, str]:
         """What `env` sets for the run with these `values`, and what keeps git out of the author's files."""
-        fence = {"GIT_CEILING_DIRECTORIES": str(self.study / WORK_FOLDER)} if self.copy else {}
-        return fence | {name: fill_text(template, values) for name, template in self.env.items()}
+        return self._fence | {name: fill_text(template, values) for name, template in self.env.items()}
 
     def environments(self) -> dict[str, dict[str, str]]:
         """The packages of each Python that the runs use, and what `describe` prints, as they are now."""

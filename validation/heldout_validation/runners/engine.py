@@ -46,7 +46,7 @@ class EngineRunner(ScenarioRunner):
             "name": "simulate_batch",
             "pinned": self.pinned,
             "study": str(self.study),
-            "user_code": False,
+            "named": None,
         }
         alike = [list(own) for _, own in groupby(runs, _parameters_key)]
         cells = [(self.parameters_of(own[0]), [run.seed for run in own]) for own in alike]

@@ -57,18 +57,15 @@ class Answers:
         self.named = {name: each for name, each in self._declared.items() if not each.measure}
         self.strict = round.format > 1
         self._judged = metrics_by_scenario(round)
+        self._needed = {key: [n for n in names if n in self.named] for key, names in self._judged.items()}
 
     def are_needed(self, scenario: str) -> bool:
         """A program that is only timed need not answer at all."""
-        return any(name in self.named for name in self._judged[scenario])
+        return bool(self._needed[scenario])
 
     def result(self, run: Run, names: Iterable[str], value_of: Callable[[str], Any]) -> Result:
         """`value_of` gives what was answered for each of `names`, or raises RunFailed."""
-        metrics = {
-            name: self._judged_number(name, value_of(name))
-            for name in self._judged[run.scenario]
-            if name in self.named
-        }
+        metrics = {name: self._judged_number(name, value_of(name)) for name in self._needed[run.scenario]}
         curves, facts, others = {}, [], 0
         for name in names:
             declared = self.named.get(name)
@@ -92,9 +89,9 @@ class Answers:
 
     def from_mapping(self, run: Run, answer: Any, ambiguous: Iterable[Fact] = ()) -> Result:
         """`ambiguous` has a fact for each key whose value may not be the one meant."""
-        if not isinstance(answer, Mapping) and not self.are_needed(run.scenario):
+        if not (self.are_needed(run.scenario) or isinstance(answer, Mapping)):
             return Result(run.run_id, "ok")
-        _check_names(answer, [name for name in self._judged[run.scenario] if name in self.named])
+        _check_names(answer, self._needed[run.scenario])
         doubts = {fact.subject: fact for fact in ambiguous}
 
         def value_of(name: str) -> Any:

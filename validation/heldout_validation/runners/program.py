@@ -142,7 +142,9 @@ class ProgramRunner(Runner):
 
     def _make(self, run: Run, processes: ProcessGroup, *, keep: bool) -> Result:
         if self._keep is None and not self._read:
-            with processes.scratch() if self._uses_out else nullcontext() as out:
+            if not self._uses_out:
+                return self._result(run, processes, None)
+            with processes.scratch() as out:
                 return self._result(run, processes, out)
         # Beside the run's folder, from where its files can be moved without being copied.
         with processes.scratch(self.copy.scratch if self.copy else None) as scratch:
@@ -180,12 +182,7 @@ class ProgramRunner(Runner):
     def _read_files(self, run: Run, processes: ProcessGroup, made: Path, log: Path) -> Result:
         assert self._read
         skip = max(0, log.stat().st_size - MAX_READ_BYTES)
-        asked = asdict(self._read) | {
-            "folder": str(made),
-            "log": str(log),
-            "skip": skip,
-            "named": self._wanted,
-        }
+        asked = asdict(self._read) | {"folder": str(made), "log": str(log), "skip": skip}
         printed = processes.stdout, processes.stderr
         try:
             result = self._from_reply(run, self._ask_reader(run, processes, made, {"read": asked}))
@@ -225,7 +222,7 @@ class ProgramRunner(Runner):
     def _setup(self, function: Function) -> dict[str, Any]:
         """What the host needs to load it."""
         place = {"pinned": () if self.copy else self.pinned, "study": str(self.study)}
-        return {"file": function.file, "name": function.name, "user_code": True, **place}
+        return {"file": function.file, "name": function.name, "named": self._wanted, **place}
 
     def _try_import(
         self, source: Source, key: str, function: Function, request: Mapping[str, Any], run: Run | None = None

@@ -1,6 +1,7 @@
 """The `python` runner: a function in the user's file, called in processes of its own."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from heldout_prereg.code.copies import Code
 from heldout_prereg.plan.runs import Run
 from heldout_prereg.spec.source import Source
 from heldout_validation.processes.process_group import ProcessGroup, RunFailed
-from heldout_validation.runners.base import RunGroup, described
+from heldout_validation.runners.base import RunGroup, Transcript, described
 from heldout_validation.runners.metrics import shorten
 from heldout_validation.runners.placeholders import as_text, placeholders
 from heldout_validation.runners.program import Ending, OwnProgramSettings, ProgramRunner
@@ -31,8 +32,8 @@ class PythonRunner(ProgramRunner):
         super().__init__(source, settings, model_version, code)
         self._called = self._function(source, "function", settings.function)
         self._uses_out = "out" in placeholders(self.env.values())
-        self._with_memory = "peak_mb" in self._answers.measures.values()
-        self._with_pools = "cpu_s" in self._answers.measures.values()
+        self._measures = list(self._answers.measures.values())
+        self._with_memory, self._with_pools = "peak_mb" in self._measures, "cpu_s" in self._measures
         # A name that some run has as a parameter is not heldout's to give to the others.
         taken = {name for run in self.trials for name in self.parameters_of(run)}
         self._offered = [name for name in _OFFERED if name not in taken]
@@ -64,6 +65,11 @@ class PythonRunner(ProgramRunner):
             runs = sorted(runs, key=lambda run: place[run.scenario, run.arm])
         return super().groups(runs, workers)
 
+    def replay(self, run: Run) -> Transcript:
+        arguments = {"seed": run.seed, **self.parameters_of(run)}
+        listed = ", ".join(f"{name}={shorten(value)}" for name, value in arguments.items())
+        return replace(super().replay(run), command=f"{self._called}({listed})")
+
     def _texts(self, run: Run) -> list[str]:
         return [self._called.file, *map(as_text, self.parameters_of(run).values())]
 
@@ -74,22 +80,15 @@ class PythonRunner(ProgramRunner):
         arguments = {"seed": run.seed, **self.parameters_of(run)}
         values = self.values(run, folder, out) if self._offered else {}
         offered = {name: values[name] for name in self._offered}
-        listed = ", ".join(f"{name}={shorten(value)}" for name, value in arguments.items())
-        processes.command = f"{self._called}({listed})"
         if self._with_memory:
             processes.reset()  # A process remembers its peak, and keeps memory that it has freed.
-        request = {
-            "arguments": arguments,
-            "offered": offered,
-            "named": self._wanted,
-            "with_memory": self._with_memory,
-        }
+        request = {"arguments": arguments, "offered": offered, "measures": self._measures}
         # A pool of processes may serve many runs. Its time is not among the function's until it ends.
         if self._with_pools:
             self._call(run, processes, out, {"fit": {"calls": [], "offered": []}}, self._load_timeout_s)
         pool_before_s = processes.others_cpu_s() if self._with_pools else 0.0
         reply = self._call(run, processes, out, {"run": request}, self._timeout_s)
-        cost = reply["cost"]
+        cost = reply.get("cost", {})
         if self._with_memory and processes.has_left_processes():
             raise RunFailed("the function left processes running, so its peak_mb cannot be measured")
         if self._with_pools:

@@ -111,8 +111,11 @@ def united(texts: list[bytes], more: Iterable[bytes]) -> list[bytes]:
     return texts + [text for text in more if text not in known]
 
 
+_as_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
 def signed_line(previous: str, entry: Mapping[str, object]) -> bytes:
-    return _signed(previous, json.dumps(entry, separators=(",", ":"), allow_nan=False).encode()[:-1])
+    return _signed(previous, _as_json(entry).encode()[:-1])
 
 
 def _signed(previous: str, members: bytes) -> bytes:
