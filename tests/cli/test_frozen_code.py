@@ -1,6 +1,7 @@
 """Format 2: runs see the frozen files and no others."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -100,6 +101,13 @@ def test_a_glob_from_above_pins_a_file_once_and_what_git_ignores_there_is_named(
     checked = heldout.check(file)
     assert checked.pinned == ("../src/local.py", "level.txt", "model.py")
     assert any("Git ignores ../src/local.py" in notice.text for notice in checked.notices)
+
+
+def test_an_accent_of_two_characters_in_a_files_name_stops_nothing(tmp_path):
+    file = make(tmp_path, **{"cafe\u0301.txt": ""})
+    assert "caf\u00e9.txt" in heldout.check(file).pinned
+    heldout.freeze(file)
+    assert not heldout.run(file, jobs=1).remarks
 
 
 def test_a_new_readme_does_not_hide_that_the_code_is_the_same(tmp_path):
@@ -350,6 +358,29 @@ def test_a_stale_program_in_the_authors_folder_is_built_anew(repo, tmp_path):
     heldout.freeze(repo / "round1.yaml")
     heldout.run(repo / "round1.yaml", jobs=1)
     assert values(repo / "round1.yaml") == {"main": 20, "mine": 10}
+
+
+def test_a_stale_binary_is_not_left_to_a_build_that_ignores_dates(repo, tmp_path):
+    write(repo, {"sim": SIM % 99 + "exit\n\0", "build.sh": BUILD.replace("sim -nt sim.src", "-e sim")})
+    (repo / "sim").chmod(0o755)
+    commit(repo)
+    heldout.freeze(file := tmp_path / "study" / "round1.yaml")
+    heldout.run(file, jobs=1)
+    assert values(file) == {"main": 20, "mine": 10}
+
+
+@pytest.mark.parametrize(("script", "is_warned"), [("sh sim.src", True), ("sh {code}/sim.src", False)])
+def test_a_commit_that_reads_the_working_version_of_its_file_gets_a_warning(repo, script, is_warned):
+    os.utime(probe := repo / "build.sh", (1, 1))
+    if probe.read_bytes() and probe.stat().st_atime == 1:
+        pytest.skip("this file system does not note reads")
+    runner = f'runner: {{kind: command, argv: [sh, -c, "{script} {{seed}}", "{{code}}"]}}\narms'
+    text = re.sub(r"(?s)runner:.*arms", runner, COMMITS).replace("{commit: mine}", "{}")
+    write(repo, {"round1.yaml": text})
+    heldout.freeze(repo / "round1.yaml")
+    result = heldout.run(repo / "round1.yaml", jobs=1)
+    assert values(repo / "round1.yaml") == {"main": 10 if is_warned else 20, "mine": 10}
+    assert ("commit-file-passed-over" in codes(result.notices)) == is_warned
 
 
 def test_a_build_cannot_find_the_authors_repository(repo):

@@ -53,7 +53,8 @@ def training(tmp_path, kind, fail=0, **settings):
 def test_a_runs_own_files_are_read_and_kept_also_if_it_fails(tmp_path, kind):
     source = training(tmp_path, kind, fail=2, keep=["*.pt", "logs/"])
     done, broken = in_turn(copied(source, keep_outputs=True), source)
-    assert (done.metrics, done.curves, done.facts) == ({"score": 1, "told": 1}, {"loss": [4, 2, 1]}, ())
+    assert (done.metrics, done.curves) == ({"score": 1, "told": 1}, {"loss": [4, 2, 1]})
+    assert done.facts == (Fact("output-pinned", "best.pt"),)
     assert not broken.final
     for gain, result in enumerate((done, broken), start=1):
         folder = f"heldout-outputs/round1/{result.run_id}"
@@ -66,6 +67,26 @@ def test_a_runs_own_files_are_read_and_kept_also_if_it_fails(tmp_path, kind):
         assert (tmp_path / folder / "stdout.txt").read_text() == f"trained {gain}\n"
         assert (tmp_path / folder / "stderr.txt").read_text().startswith("careful\n")
     assert (tmp_path / "heldout-outputs/.gitignore").read_text() == "*\n"
+
+
+@pytest.mark.parametrize(
+    ("settings", "stale"),
+    [
+        ({"keep": ["*.pt", "old/"]}, ["best.pt", "old/loss.csv"]),
+        ({"keep": ["*"]}, []),
+        ({"keep": ["*.pt"], "files": ["best.pt"]}, []),
+    ],
+)
+def test_what_an_earlier_run_left_is_pointed_out_if_it_is_pinned_unasked(tmp_path, settings, stale):
+    runner = copied(training(tmp_path, "command", **settings))
+    assert runner.facts == [Fact("output-pinned", name) for name in stale]
+
+
+def test_a_log_that_a_run_adds_to_is_not_read_without_a_warning(tmp_path):
+    files = {"log": "9\n", "m.py": "def read(folder, _): return {'score': (folder / 'log').read_text()[0]}"}
+    runner = {"kind": "command", "argv": [sys.executable, "-Sc", "open('log', 'a').write('1')"]}
+    source = write_study(tmp_path, runner | {"read": "m.py:read"}, files, format=2, seeds=TWO_RUNS)
+    assert [each.facts for each in in_turn(copied(source), source)] == [(Fact("output-pinned", "log"),)] * 2
 
 
 def test_a_second_try_overwrites_nothing_and_a_trial_keeps_nothing(tmp_path):

@@ -61,6 +61,25 @@ def test_the_python_behind_a_script_is_recorded(tmp_path, first_line, label):
     assert {name: found["tool"] for name, found in make_runner(source).environments().items()} == {label: "3"}
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a shell")
+def test_the_python_that_a_shell_would_find_is_recorded_if_the_code_has_some(tmp_path, monkeypatch):
+    environment(tmp_path / "elsewhere", 3)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'elsewhere/bin'}{os.pathsep}{os.environ['PATH']}")
+    runner = {"kind": "command", "argv": ["sh", "run.sh"]}
+    assert copied(write_study(tmp_path / "study", runner, {"run.sh": ""}, format=2)).environments() == {}
+    source = write_study(tmp_path / "study", runner, {"sim.py": SCRIPT}, format=2)
+    assert copied(source).environments()["python"]["tool"] == "3"
+
+
+def test_an_editable_install_from_elsewhere_is_pointed_out_if_the_code_imports_it(tmp_path):
+    packages, project = environment(tmp_path / "study/.venv", 1), tmp_path.resolve() / "project"
+    origin = {"url": project.as_uri(), "dir_info": {"editable": True}}
+    install(packages, "project", 1, **{"direct_url.json": json.dumps(origin), "top_level.txt": "mine\n"})
+    runner = {"kind": "command", "argv": [".venv/bin/python", "sim.py", "{seed}", "{gain}"]}
+    for line, facts in {"import tool": [], "from mine.parts import a": [Fact("live-code", "mine")]}.items():
+        assert copied(write_study(tmp_path / "study", runner, {"sim.py": line}, format=2)).facts == facts
+
+
 def test_a_function_runs_in_heldouts_own_python(tmp_path):
     found = make_runner(python_study(tmp_path, "def simulate(seed, gain): pass")).environments()
     assert list(found) == ["python"] and found["python"]["pytest"] == pytest.__version__

@@ -192,6 +192,17 @@ def test_an_absolute_path_into_the_authors_folder_is_pointed_out(tmp_path):
     assert runner.facts == [Fact("path-into-study", "top.txt")]
 
 
+def test_so_is_one_in_a_pinned_file_or_on_a_search_path_but_not_one_in_a_log(tmp_path, monkeypatch):
+    here = tmp_path.resolve()
+    files = {"run.cfg": f"prompt: {here}/top.txt", "old.log": str(here), "link": f"https://site{here}/a"}
+    monkeypatch.setenv("CLASSPATH", str(here / "secret"))
+    monkeypatch.setenv("OLDPWD", str(here))
+    assert copied(study(tmp_path, "command", "", FILES | files)).facts[-2:] == [
+        Fact("path-into-study", "top.txt (in run.cfg)"),
+        Fact("path-into-study", "a folder (in $CLASSPATH)"),
+    ]
+
+
 def commits_study(tmp_path, **runner):
     arms = {"old": {"commit": "v1"}, "new": {"commit": "v2"}}
     return write_study(tmp_path, runner, format=2, arms=arms, seeds=TWO_RUNS)

@@ -78,7 +78,8 @@ def copied(source, trees=None, **options):
     """The runner of a format 2 study, on a private copy of all of its files but the hidden and unpinned."""
     study, unpinned = source.folder.resolve(), tuple(source.round.runner.get("unpinned", ()))
     scratch = Path(tempfile.mkdtemp(dir=work_folder(study, "tests")))
-    names = [name for name in expand(study, ["*"]) if not name.startswith((OUTPUTS_FOLDER, *unpinned))]
+    left_out = (OUTPUTS_FOLDER, source.path.name, *unpinned)
+    names = [name for name in expand(study, ["*"]) if not name.startswith(left_out)]
     folder = lay_out(scratch / "copy", study, names, unpinned, lambda name, to: shutil.copy(study / name, to))
     code = Code(study, folder, PinSet.take(folder, names), scratch, unpinned, trees or {})
     return make_runner(source, code=code, **options)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
@@ -17,6 +18,7 @@ from heldout_prereg import system
 from heldout_prereg.canonical import digest_of
 from heldout_prereg.code.pins import MAX_COPIED_BYTES, PinSet, PinWatch
 from heldout_prereg.errors import InputError, IntegrityError
+from heldout_prereg.files import hash_file
 
 WORK_FOLDER = ".heldout"
 # After a check, the watch rests for many times as long, so that it slows no round.
@@ -61,6 +63,26 @@ class Code:
     def executable(self) -> list[str]:
         """The pinned files that have their run bit."""
         return [name for name, path in self.pins.entries() if path.stat().st_mode & stat.S_IXUSR]
+
+    @cached_property
+    def rivals(self) -> dict[str, set[str]]:
+        """By arm, the pinned files of which its commit has another version at the same path."""
+        return {
+            arm: {
+                name
+                for name, sha256 in self.pins.hashes.items()
+                if (own := self.trees[arm] / name).is_file() and hash_file(own) != sha256
+            }
+            for arm in self.commits
+        }
+
+    def texts(self) -> Iterator[tuple[str, str]]:
+        """The name and content of each pinned file that is small and not binary."""
+        for name in self.pins.hashes:
+            with (self.folder / name).open("rb") as file:
+                content = file.read(MAX_COPIED_BYTES + 1)
+            if len(content) <= MAX_COPIED_BYTES and b"\0" not in content:
+                yield name, content.decode(errors="replace")
 
     def unpinned_state(self) -> dict[str, str]:
         """A fingerprint of each, by which a write during the runs shows."""

@@ -19,7 +19,7 @@ _OWN = re.compile(rf"{RECORD_FOLDER}|explain|notes\d+\.md")
 
 def choose(
     study: Path, named: Sequence[str], unpinned: Sequence[str], *, whole_but: Collection[str] | None
-) -> list[str]:
+) -> dict[str, Path]:
     """The files under `named` and, unless `whole_but` is None, all others of the study but those.
 
     Nothing that lies under `unpinned` is chosen.
@@ -37,13 +37,7 @@ def choose(
             names += _unignored(study, "", lambda name: is_unpinned(name) or is_own(name), ())
         except git.GitFailed as failure:
             raise InputError(f"cannot tell which files git ignores, since {failure}") from None
-    found = pinned_files(study, names)
-    # As they are spelt on the disk, where an accent may be two characters.
-    return [
-        name if name.isascii() else Path(os.path.relpath(path, study)).as_posix()
-        for name, path in found.items()
-        if not is_unpinned(name)
-    ]
+    return {name: path for name, path in pinned_files(study, names).items() if not is_unpinned(name)}
 
 
 def lacking(study: Path, shown: Collection[str], own: Collection[str]) -> list[str]:

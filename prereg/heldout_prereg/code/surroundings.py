@@ -165,7 +165,7 @@ class SurroundingsWatch:
         # No clone has what git ignores, so its absence is no change.
         unnamed = {name for name in nearby.ignored(gone | late | new) if name not in self._published}
         differing = {name for name in differing - unnamed if not is_heldouts(paths[name])}
-        minor, first_new = {name for name in differing if _is_minor(paths[name])}, sorted(new - unnamed)
+        minor, first_new = {name for name in differing if is_minor(paths[name])}, sorted(new - unnamed)
         files = Drift(
             changed=tuple((differing - minor) & frozen.files.keys()),
             changed_ignored=len(differing - minor - frozen.files.keys()),
@@ -217,7 +217,8 @@ def environment_drift(frozen: Environments, found: Environments) -> Drift:
     return drift
 
 
-def _is_minor(path: Path) -> bool:
+def is_minor(path: Path) -> bool:
+    """Whether it is named like prose, a log or a figure."""
     if path.suffix == ".out" and is_file(path) and path.stat().st_mode & 0o100:
         return False  # a.out
     name = path.name.lower()

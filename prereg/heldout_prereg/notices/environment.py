@@ -48,6 +48,16 @@ WORDINGS = {
         "or build on the import path, so the arms may run the same code. Leave that code out of `files`, or "
         "start the script as `{{code}}/...`.",
     ),
+    "commit-file-passed-over": Wording(
+        "warning",
+        "Runs of a commit read the pinned working version of {subject}, not their commit's own, so the arms "
+        "may have run the same code. Runs start among the pinned files: let them go to `{{code}}` first.",
+    ),
+    "output-pinned": Wording(
+        "warning",
+        "The pinned {subject} is also among what runs write or keep, so a run may resume from or add to what "
+        "an earlier one left. Delete it, let git ignore it, or list `files`.",
+    ),
     "path-into-study": Wording(
         "warning",
         "Runs are given an absolute path to {subject} in the author's folder, which is not frozen. Write the "

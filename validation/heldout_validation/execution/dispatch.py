@@ -201,7 +201,8 @@ class Dispatcher:
                 return  # The run did not fail: we killed it.
             self._busy -= 1
             self._held.append((group, results))
-            if self._watch is None or self._watch.due or not self._backlog:
+            # The first results may show that no further run should start.
+            if not self._watch or self._watch.due or not self._backlog or self._first is not None:
                 self._release()
 
     def _release_in_time(self) -> None:

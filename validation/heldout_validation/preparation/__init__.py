@@ -50,12 +50,12 @@ def from_folder(source: Source, *, keep_outputs: bool = False) -> Iterator[Prepa
         runner.code = Code.in_place(_pins(source, source.folder, runner.files))
         yield Prepared(source, runner, runner.code, CodeWatch(runner.code))
         return
-    names, arm_commits = chosen_files(source), resolved_commits(source)
+    files, arm_commits = chosen_files(source), resolved_commits(source)
 
     def supply(name: str, target: Path) -> None:
-        shutil.copy(source.folder / name, target)
+        shutil.copy(files[name], target)
 
-    with _copy(source, names, supply, arm_commits) as code:
+    with _copy(source, list(files), supply, arm_commits) as code:
         yield _prepared(source, code, None, keep_outputs)
 
 

@@ -17,8 +17,8 @@ from heldout_validation.runners import OUTPUTS_FOLDER, files_named, runner_setti
 from heldout_validation.runners.traits import traits_of
 
 
-def chosen_files(source: Source) -> list[str]:
-    """What a freeze would pin now, by their paths from the study."""
+def chosen_files(source: Source) -> dict[str, Path]:
+    """What a freeze would pin now, by the names that the record gives them."""
     named, unpinned = files_named(source), unpinned_of(source)
     for index, name in enumerate(unpinned):
         if not (source.folder / name).exists():
@@ -61,7 +61,7 @@ def folder_differences(source: Source, registration: Registration) -> tuple[list
     with suppress(InputError):  # the folder need not be fit to freeze any more
         moved = resolved_commits(source)
     with suppress(InputError):
-        now |= {stored(name): source.folder / name for name in chosen_files(source)}
+        now |= chosen_files(source)
     changed = [
         name
         for name, sha256 in registration.pin_hashes.items()

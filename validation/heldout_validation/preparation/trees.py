@@ -91,7 +91,8 @@ def _date_products_back(root: Path, tree: Path, settings: ProgramSettings) -> No
     """A program or an object file may have been pinned or committed beside sources that it predates.
 
     Tools such as make would take it for up to date, so whatever may be a product is dated before whatever
-    may be its source: first the files that the runs name, then binary files, then scripts.
+    may be its source: first the files that the runs name, then binary files, then scripts. A binary that
+    the runs start is removed, since a build need not go by dates.
     """
     named, now = settings.model_dump_json(exclude={"build"}), time.time()
     for parent, _, names in os.walk(root):
@@ -100,8 +101,11 @@ def _date_products_back(root: Path, tree: Path, settings: ProgramSettings) -> No
                 continue
             with path.open("rb") as file:
                 is_binary = b"\0" in file.read(_SNIFFED_BYTES)
-            is_named = f'{{code}}/{Path(os.path.relpath(path, tree)).as_posix()}"' in named
-            minutes = 4 if is_named else 3 if is_binary else 2 if os.access(path, os.X_OK) else 1
+            spelt = f'{{code}}/{Path(os.path.relpath(path, tree)).as_posix()}"'
+            if is_binary and any(key + spelt in named for key in ('"argv":["', '"binary":"')):
+                path.unlink()
+                continue
+            minutes = 4 if spelt in named else 3 if is_binary else 2 if os.access(path, os.X_OK) else 1
             os.utime(path, (now, now - 60 * minutes))
 
 

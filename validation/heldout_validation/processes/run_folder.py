@@ -10,6 +10,7 @@ import os
 import shutil
 import tempfile
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,14 +34,18 @@ class _Folder:
 
 
 class RunFolder:
-    """`path` is the study's place in it. One that could not be put back `is_spoilt`, and serves no more."""
+    """`path` is the study's place in it. One that could not be put back `is_spoilt`, and serves no more.
+
+    `rewritten` has the pinned files that the latest sweep found changed.
+    """
 
     def __init__(self, code: Code) -> None:
         self.is_spoilt = False
+        self.rewritten: list[str] = []
         self._code = code
         self._root = Path(tempfile.mkdtemp(dir=code.scratch)).resolve()
         self._date = (time.time() - _BACKDATED_S,) * 2
-        self._own = _first_few(code)
+        self._own = _first_few(code).union(*code.rivals.values())
         self._names: dict[str, str] = {}  # of the pinned files, by their paths here
         self._copies: dict[str, dict[str, _Status]] = {}  # by folder and by path
         self._folders: dict[str, _Folder] = {}  # each comes before those in it
@@ -66,6 +71,7 @@ class RunFolder:
 
     def sweep(self, into: Path | None) -> None:
         """Put all back as it was. What a run made or changed under `path` is moved `into` that folder."""
+        self.rewritten = []
         try:
             for folder, was in self._folders.items():
                 for path, status in self._copies.get(folder, {}).items():
@@ -75,6 +81,15 @@ class RunFolder:
                     self._folders[folder] = self._put_back(folder, was.members, into)
         except OSError:
             self.is_spoilt = True
+
+    def newly_read(self, names: Iterable[str]) -> list[str]:
+        """Those of the `rivals` that were read since this was last asked, where the file system tells."""
+        found = []
+        for name in names:
+            if (status := os.lstat(path := os.path.normpath(self.path / name))).st_atime > status.st_mtime:
+                found.append(name)
+                self._note_copy(path)
+        return found
 
     def cleanup(self) -> None:
         remove(self._root)
@@ -95,6 +110,7 @@ class RunFolder:
 
     def _take(self, path: str, into: Path | None) -> None:
         made = Path(path)
+        self.rewritten += [self._names[path]] if path in self._names else []
         is_folder = made.is_dir() and made.resolve() == made
         if into and made.is_relative_to(self.path):
             target = into / made.relative_to(self.path)
@@ -117,6 +133,9 @@ class RunFolder:
                 os.link(origin, path)
                 return
         shutil.copy(origin, path)
+        self._note_copy(path)
+
+    def _note_copy(self, path: str) -> None:
         os.utime(path, self._date)
         self._copies.setdefault(path.rpartition(os.sep)[0], {})[path] = _status(path)
 

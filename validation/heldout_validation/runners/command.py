@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from heldout_prereg import system
@@ -80,9 +81,15 @@ class CommandRunner(ProgramRunner):
         values = self.values(run)
         argv = [self._stand_ins.get(each, each) for each in fill(self._argv, values)]
         spelt = fill(self._argv, values | {"code": "{code}"})
-        found = interpreters.pythons_in(argv, self.folder, self.study, self.variables(values).get("PATH"))
+        path = self.variables(values).get("PATH")
+        found = interpreters.pythons_in(argv, self.folder, self.study, path, has_sources=self._has_python)
         pythons = {spelt[key] if isinstance(key, int) else key: python for key, python in found.items()}
         return (super()._pythons(run) if self._read else {}) | pythons
+
+    @cached_property
+    def _has_python(self) -> bool:
+        trees = self.copy.trees.values() if self.copy else ()
+        return any(name.endswith(".py") for name in self.pinned) or any(any(t.rglob("*.py")) for t in trees)
 
     def _texts(self, run: Run) -> list[str]:
         return fill(self._argv, self.values(run))

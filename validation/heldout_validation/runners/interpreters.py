@@ -7,7 +7,7 @@ import pkgutil
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
@@ -52,10 +52,13 @@ def stand_ins(argv: Sequence[str], study: Path, *, in_copy: bool) -> dict[str, s
     return found
 
 
-def pythons_in(argv: Sequence[str], folder: Path, study: Path, path: str | None) -> dict[int | str, str]:
+def pythons_in(
+    argv: Sequence[str], folder: Path, study: Path, path: str | None, *, has_sources: bool
+) -> dict[int | str, str]:
     """Each Python that a command starts, by the index of the argument that names it or runs on it.
 
-    If it names none, it may be a script that starts one. Then these are the study's environments, by name.
+    If it names none, it may be a script that starts one. Then these are the study's environments, by name,
+    and the one on the `path` if the code `has_sources` in Python.
     """
     named: dict[int | str, str] = {
         index: each for index, each in enumerate(argv) if _NAME.fullmatch(Path(each).name)
@@ -68,6 +71,7 @@ def pythons_in(argv: Sequence[str], folder: Path, study: Path, path: str | None)
         named = {
             each.name: f"{each.as_posix()}/bin/python" for each in study.iterdir() if _is_environment(each)
         }
+        named |= {name: name for name in ("python", "python3") if has_sources}
     return {key: found for key, name in named.items() if (found := system.find_program(name, folder, path))}
 
 
@@ -86,17 +90,22 @@ class Python:
         return installed_packages([str(each) for each in path]) | {"python": version}
 
     def stray_modules(
-        self, code: Code, live: Sequence[Path], first: Sequence[Path]
+        self, code: Code, live: Sequence[Path], first: Sequence[Path], imported: Set[str]
     ) -> tuple[dict[Path, str], set[str]]:
         """What it would not import from where the freeze means it to, if it looks in `first` before its path.
 
-        Returns the modules that it would take from the author's `live` folders or from beside pinned files,
-        by their files, and the modules of a commit's or a build's tree that frozen files hide.
+        Returns the modules that it would take from the author's `live` folders, from beside pinned files or
+        from an editable install that is `imported`, by their files; and the modules of a commit's or a
+        build's tree that frozen files hide.
         """
         _, prefixes, path = self._asked()
         editables = {name: each for name, each in _editable_installs(path) if name != "heldout"}
         pinned = {Path(os.path.normpath(code.study / name)).parent for name in code.pins.hashes}
-        roots = [*live, *(project for project, _ in editables.values() if code.study.is_relative_to(project))]
+        roots = [*live] + [
+            project
+            for project, names in editables.values()
+            if code.study.is_relative_to(project) or not imported.isdisjoint(names)
+        ]
         installed = [prefix for prefix in prefixes if not code.study.is_relative_to(prefix)]
         own = {
             Path(each.origin).resolve().parents[1]

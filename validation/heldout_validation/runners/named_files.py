@@ -60,9 +60,9 @@ def left_unpinned(folder: Path, study: Path, named: Iterable[str], pins: Collect
 
 def paths_into(study: Path, text: str, unpinned: Collection[str]) -> Iterator[str]:
     """Where the absolute paths in `text` lead in the author's folder, unless runs are meant to go there."""
-    for found in re.finditer(
-        rf"{re.escape(study.as_posix())}(?![\w.-])/?([^\s:;,'\"]*)", text.replace("\\", "/")
-    ):
+    # It begins a word, or follows an option such as -I.
+    pattern = rf"(?:(?<![\w.}})])|(?<=-\w)){re.escape(study.as_posix())}(?![\w.-])/?([^\s:;,'\"]*)"
+    for found in re.finditer(pattern, text.replace("\\", "/")) if study.name in text else ():
         name = found[1]
         if not any(Path(name).is_relative_to(each) for each in (WORK_FOLDER, *unpinned)):
             yield from () if is_installed(study, name) else [name or "."]

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,16 +15,21 @@ OUTPUTS_FOLDER = "heldout-outputs"
 MAX_HASHED_FILES = 1000
 
 
+def matching(pattern: str, names: Iterable[str]) -> list[str]:
+    """Those that it names, or whose folder it names, at any depth."""
+    wide = pattern.removeprefix("./").strip("/").replace("**/", "*")
+    return [name for name in names if fnmatchcase(f"/{name}/", f"*/{wide}/*")]
+
+
 def chosen(made: Path, logs: Sequence[Path], patterns: Sequence[str]) -> tuple[dict[str, Path], list[Fact]]:
-    """The `logs`, and the files under `made` that a pattern names, or whose folder it names, at any depth."""
+    """The `logs`, and the files under `made` that match a pattern."""
     names = sorted(
         Path(at, name).relative_to(made).as_posix() for at, _, own in os.walk(made) for name in own
     )
     files, facts = {log.name: log for log in logs}, []  # These first, since only so many files are hashed.
     taken = set(files)
     for pattern in patterns:
-        wide = pattern.removeprefix("./").strip("/").replace("**/", "*")
-        matches = [name for name in names if fnmatchcase(f"/{name}/", f"*/{wide}/*")]
+        matches = matching(pattern, names)
         files |= {f"own-{name}" if name in taken else name: made / name for name in matches}
         facts += [] if matches else [Fact("nothing-to-keep", pattern)]
     return files, facts + [Fact("outputs-not-hashed")] * (len(files) > MAX_HASHED_FILES)

@@ -1,6 +1,7 @@
 """What the `command` and `python` runners share: a run's folder, its files, and how it is measured."""
 
 import os
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -12,6 +13,7 @@ from pydantic import Field
 
 from heldout_prereg import git, system
 from heldout_prereg.code.copies import Code
+from heldout_prereg.code.surroundings import is_minor
 from heldout_prereg.errors import InputError
 from heldout_prereg.notices import Fact
 from heldout_prereg.plan.runs import Result, Run
@@ -27,6 +29,7 @@ from heldout_validation.runners.settings import ProgramSettings
 IMPORT_CHECK_S = 20.0
 # How much of the end of standard output `read` is given as text.
 MAX_READ_BYTES = 16_000_000
+_IMPORT = re.compile(r"^[ \t]*(?:import|from)[ \t]+(\w+)", re.MULTILINE)
 
 
 class OwnProgramSettings(ProgramSettings):
@@ -103,7 +106,8 @@ class ProgramRunner(Runner):
     def try_out(self, source: Source) -> None:
         super().try_out(source)
         if self.copy:
-            self.facts += self._reaching_the_study(self.copy)
+            self.facts += [*self._paths_into_study(self.copy), *self._stray_imports(self.copy)]
+            self.facts += self._stale_outputs()
         if self._read:
             self._try_import(source, "read", self._read, {"fit_reader": {}})
 
@@ -115,18 +119,46 @@ class ProgramRunner(Runner):
     def _first_on_path(self, run: Run) -> list[Path]:
         """Where its Python looks for modules before its own path."""
 
-    def _reaching_the_study(self, copy: Code) -> list[Fact]:
-        """The ways by which runs could get at the author's files, past the frozen ones."""
-        facts = [
-            Fact("path-into-study", name)
-            for run in self.trials
-            for text in (*self._texts(run), *self.variables(self.values(run)).values())
-            for name in paths_into(self.study, text, copy.unpinned)
-        ]
+    def _started(self, run: Run) -> set[str]:
+        """The files that are given by their paths, and so are meant to be the same for all arms."""
+        names = {self._study_name(text.rpartition("=")[2]) for text in self._texts(run)}
+        return names | {self._read.file} if self._read else names
+
+    def _stale_outputs(self) -> list[Fact]:
+        """Files of earlier runs. A pattern that also matches the program does not tell which those are."""
+        named = self._files.union(*map(self._started, self.trials))
+        found = (outputs.matching(pattern, self.pinned) for pattern in self._keep or ())
+        code = named.intersection(self.pinned) if self._program.files is None else set(self.pinned)
+        return [Fact("output-pinned", name) for names in found if code.isdisjoint(names) for name in names]
+
+    def _paths_into_study(self, copy: Code) -> list[Fact]:
+        """Absolute ones, which lead past the frozen files."""
+
+        def within(text: str) -> list[str]:
+            return list(paths_into(self.study, text, copy.unpinned))
+
+        given = ((*self._texts(run), *self.variables(self.values(run)).values()) for run in self.trials)
+        found = [name for texts in given for text in texts for name in within(text)]
+        for file, text in copy.texts():
+            # A log or a notebook tells where it once ran.
+            if not (file.endswith(".ipynb") or is_minor(self.folder / file)):
+                found += [f"{name} (in {file})" for name in within(text)[:1]]
+        # Python's own search path is judged by what is found on it.
+        for name in sorted(os.environ.keys() - self.env.keys() - {"PYTHONPATH"}):
+            found += [f"a folder (in ${name})"] if name.endswith("PATH") and within(os.environ[name]) else []
+        return [Fact("path-into-study", name) for name in dict.fromkeys(found)]
+
+    def _stray_imports(self, copy: Code) -> list[Fact]:
+        """Modules that would come from the author's working files, or from other ones than their commit's."""
+        facts = []
+        imported = {
+            name for file, text in copy.texts() if file.endswith(".py") for name in _IMPORT.findall(text)
+        }
         tops = (each for each in (self.study, *self.study.parents) if (each / ".git").exists())
         live = [next(tops, self.study), (self.study / (self._program.repo or "")).resolve()]
         for python, run in self._distinct_pythons().values():
-            found, hidden = python.stray_modules(copy, live, self._first_on_path(run))
+            used = imported | {text.partition(".")[0] for text in self._texts(run)}  # as in `-m tool.cli`
+            found, hidden = python.stray_modules(copy, live, self._first_on_path(run), used)
             if self.keeps_program_loaded:  # The host refuses any import from the study folder.
                 found = {path: name for path, name in found.items() if not path.is_relative_to(self.study)}
             ignored = set(found)  # No name of such a file may enter the record.
@@ -135,8 +167,7 @@ class ProgramRunner(Runner):
             facts += [
                 Fact("live-code", "what git ignores" if path in ignored else found[path]) for path in found
             ]
-            # The files that are started by their paths are meant to be the same for all arms.
-            started = {Path(text).stem for text in (*self._texts(run), str(self._read)) if ".py" in text}
+            started = {Path(name).stem for name in self._started(run) if name.endswith(".py")}
             facts += [Fact("commit-hidden", name) for name in sorted(hidden - started)]
         return list(dict.fromkeys(facts))
 
@@ -162,6 +193,9 @@ class ProgramRunner(Runner):
     ) -> Result:
         """With `logs`, all that the run has made is afterwards in `out`."""
         own = processes.run_folder(self.copy) if self.copy else None
+        rivals = self.copy.rivals.get(run.arm, ()) if self.copy else ()
+        if own and rivals:
+            own.newly_read(rivals)  # as an arm without a commit rightly does
         try:
             try:
                 with processes.logged(*logs) if logs else nullcontext():
@@ -176,6 +210,11 @@ class ProgramRunner(Runner):
             result = self._read_files(run, processes, out, logs[0]) if self._read and out else answer()
         except RunFailed as failure:
             return failed([run], str(failure))[0]
+        facts = [Fact("output-pinned", name) for name in own.rewritten] if own and logs else []
+        if own and rivals:
+            read = set(own.newly_read(rivals)) - self._started(run)
+            facts += [Fact("commit-file-passed-over", name) for name in sorted(read)]
+        result = replace(result, facts=(*result.facts, *facts)) if facts else result
         measured = {name: cost[measure] for name, measure in self._answers.measures.items()}
         return replace(result, metrics={**result.metrics, **measured}) if measured else result
 
