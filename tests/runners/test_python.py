@@ -7,6 +7,8 @@ from fractions import Fraction
 
 import pytest
 
+from heldout_prereg.code.copies import Code
+from heldout_prereg.code.pins import PinSet
 from heldout_prereg.errors import InputError
 from heldout_validation.processes.host import _plain
 from heldout_validation.processes.process_group import RunFailed
@@ -148,7 +150,7 @@ def test_a_glob_pins_what_it_matched_at_the_freeze_and_no_more(tmp_path):
     )
     assert make_runner(source).pinned == ("late.py", "model.py")
     with pytest.raises(InputError, match=r"late\.py is imported"):
-        make_runner(source, pinned=["model.py"])
+        make_runner(source, code=Code.in_place(PinSet.take(tmp_path, ["model.py"])))
 
 
 def test_packages_installed_inside_the_study_folder_need_no_pin(tmp_path):

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 import heldout
-from heldout_validation.runners import KINDS
+from heldout_validation.runners.traits import TRAITS
 from support.runner_studies import install_htsim_stand_in
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "optimisers"
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", TRAITS)
 def test_a_starter_study_reaches_its_verdict(tmp_path, kind):
     file = heldout.init(tmp_path, runner=kind)
     if kind == "htsim":

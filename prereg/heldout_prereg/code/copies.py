@@ -88,21 +88,12 @@ class Code:
         """A fingerprint of each, by which a write during the runs shows."""
         return {name: fingerprint(self.study / name, MAX_WATCHED_UNPINNED) for name in self.unpinned}
 
-    def lay_out(self, root: Path, *, share_large: bool = True) -> Path:
-        """Make another copy under `root`, and return the study's place in it.
+    def supply(self, name: str, target: Path) -> None:
+        shutil.copy(self.folder / name, target)
 
-        With `share_large`, files too large for the record are hard links, so a write to one changes all.
-        """
-
-        def supply(name: str, target: Path) -> None:
-            origin = self.folder / name
-            if share_large and origin.stat().st_size > MAX_COPIED_BYTES:
-                with suppress(OSError):  # some file systems have no hard links
-                    return os.link(origin, target)
-            shutil.copy(origin, target)
-            return None
-
-        return lay_out(root, self.study, self.pins.hashes, self.unpinned, supply)
+    def lay_out(self, root: Path) -> Path:
+        """Make another copy under `root`, and return the study's place in it."""
+        return lay_out(root, self.study, self.pins.hashes, self.unpinned, self.supply)
 
 
 def lay_out(root: Path, study: Path, names: Iterable[str], unpinned: Sequence[str], supply: Supply) -> Path:

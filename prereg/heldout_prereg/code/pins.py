@@ -23,8 +23,6 @@ MAX_COPIED_BYTES = 1_000_000
 _IGNORED = {"__pycache__", ".git", ".DS_Store", ".ipynb_checkpoints"}
 # Editors' swap, lock and backup files.
 EDITORS = re.compile(r"\..+\.sw[a-p]|\.#.+|#.+#|.+~")
-# A file by which a folder shows that it is a virtual environment.
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _REPORT = re.compile(r"REPORT\d+\b.*")
 _WILDCARD = re.compile(r"[*?\[]")
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")
@@ -177,12 +175,16 @@ def is_passed_over(path: Path | os.DirEntry[str], *, is_folder: bool) -> bool:
     """Whether a search leaves this out: what heldout or tools write, hidden folders, and environments."""
     if _is_written_by_tools(path) or _REPORT.fullmatch(path.name):
         return True
-    marks = (*_ENVIRONMENT_MARKS, "ledger.jsonl") if path.name == RECORD_FOLDER else _ENVIRONMENT_MARKS
     return is_folder and (
         path.name.startswith(".")
         or path.name == "node_modules"
-        or any(os.path.lexists(Path(path, mark)) for mark in marks)
+        or (path.name == RECORD_FOLDER and os.path.lexists(Path(path, "ledger.jsonl")))
+        or is_environment(path)
     )
+
+
+def is_environment(folder: Path | os.DirEntry[str]) -> bool:
+    return any(os.path.lexists(Path(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def members(folder: Path) -> list[tuple[os.DirEntry[str], bool]]:

@@ -1,12 +1,12 @@
 """Carrying out groups of runs on the machine where this code runs: the user's own, or a cluster's node."""
 
-import threading
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from heldout_prereg.code.copies import CodeWatch
+from heldout_prereg.code.surroundings import Environments
 from heldout_prereg.errors import IntegrityError
 from heldout_prereg.notices import Fact
 from heldout_prereg.plan.runs import Result, Run
@@ -18,8 +18,6 @@ from heldout_validation.runners import Runner
 # How long a worker whose runs got a signal from outside waits for its own end.
 GRACE_S = 2.0
 
-Environments = Mapping[str, Mapping[str, str]]
-
 
 class LocalWorker:
     """One group of runs at a time, in one process group."""
@@ -29,7 +27,6 @@ class LocalWorker:
     def __init__(self, runner: Runner, variables: Variables | None = None) -> None:
         self._runner = runner
         self._processes = ProcessGroup(runner.folder, variables)
-        self._aborted = threading.Event()
 
     def prepare(self) -> None:
         """Nothing is needed on the machine that made the runner."""
@@ -41,11 +38,10 @@ class LocalWorker:
         if self._processes.was_signalled():
             # What a run says as its job is cancelled is neither its failure nor its answer. If this
             # process is being ended too, the results die with it, and the runs are started again.
-            self._aborted.wait(GRACE_S)
+            self._processes.aborted.wait(GRACE_S)
         return results
 
     def abort(self) -> None:
-        self._aborted.set()
         self._processes.abort()
 
     def close(self) -> None:

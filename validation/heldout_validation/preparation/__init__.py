@@ -83,9 +83,7 @@ def _in_place(frozen: FrozenRound, source: Source, keep_outputs: bool) -> Prepar
     pins, model_version = frozen.pins, frozen.registration.model_version
     code = Code.in_place(pins)
     watch = CodeWatch(code)  # first, since making a runner may already load pinned code
-    runner = make_runner(
-        source, code=code, model_version=model_version, pinned=list(pins.hashes), keep_outputs=keep_outputs
-    )
+    runner = make_runner(source, code=code, model_version=model_version, keep_outputs=keep_outputs)
     # A file that the command names may have come to exist since. One that runs left behind is their output.
     if late := set(runner.files) - set(pins.named):
         late -= set(frozen.attempt().drift.new)

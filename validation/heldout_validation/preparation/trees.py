@@ -48,7 +48,7 @@ def with_trees(source: Source, code: Code) -> Code:
     for arm in source.round.arms if settings.build else code.commits:
         if (commit := code.commits.get(arm)) in trees:
             continue
-        fill = partial(export, commit) if commit else partial(code.lay_out, share_large=False)
+        fill = partial(export, commit) if commit else code.lay_out
         content = commit or [code.pins.hashes, code.executable, code.unpinned]
         try:
             trees[commit] = _tree(code.study, settings, content, fill)

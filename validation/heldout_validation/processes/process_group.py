@@ -54,7 +54,7 @@ class ProcessGroup:
         self.command = ""
         self.stdout, self.stderr = Capture(), Capture()
         self.warm: set[Hashable] = set()
-        self.aborted = self._signalled = False
+        self.aborted, self._signalled = threading.Event(), False
         self._logs: Sequence[IO[bytes] | None] = (None, None)
         self._lock = threading.RLock()
         self._tree: system.ProcessTree | None = None
@@ -209,7 +209,7 @@ class ProcessGroup:
     def abort(self) -> None:
         """Kill what is running, and start nothing more."""
         with self._lock:
-            self.aborted = True
+            self.aborted.set()
             if self._tree:
                 self._tree.kill()
 
@@ -249,7 +249,7 @@ class ProcessGroup:
 
     def _living_tree(self) -> system.ProcessTree:
         with self._lock:
-            if self.aborted:
+            if self.aborted.is_set():
                 raise RunFailed("interrupted")
             if self._tree is None or self._tree.was_ended():
                 self.reset()

@@ -49,6 +49,7 @@ class Runner(ABC):
     """Turns runs into results. Making one validates it. It holds plain data, to be sent to workers.
 
     Attributes:
+        settings: The keys under `runner`, as a `settings_type`.
         study: The author's folder.
         code: What the runs see, if that was given.
         copy: The same if it is a private copy. None in place, and while the runner only names its files.
@@ -62,14 +63,9 @@ class Runner(ABC):
     # The study's own program stays in memory from run to run, so one run can leave state for the next.
     keeps_program_loaded: ClassVar[bool] = False
 
-    def __init__(
-        self,
-        source: Source,
-        settings: RunnerSettings,
-        model_version: int | None = None,
-        code: Code | None = None,
-    ) -> None:
+    def __init__(self, source: Source, settings: Any, model_version: int | None, code: Code | None) -> None:
         round = source.round
+        self.settings = settings
         self.traits = traits_of(round)
         self.timed = round.is_timed
         # The metrics that a repeat of a run must reproduce. Of the others, nobody has said that it should.
@@ -97,6 +93,10 @@ class Runner(ABC):
         self._fixed: dict[tuple[str, str], dict[str, Any]] = {}
         self.trials = self._run_parameters.trials()
         self._pin([*(settings.files or ()), *self._run_parameters.files])
+        self._set_up(source)
+
+    def _set_up(self, source: Source) -> None:
+        """Refuse what cannot work, and pin what the runs will read. Each kind adds its own part."""
         for run in self.trials if self.env or self._program.describe else ():
             self._filled(source, ("describe",), self._program.describe or (), run)
             for name, template in self.env.items():
@@ -150,7 +150,7 @@ class Runner(ABC):
 
     def environments(self) -> dict[str, dict[str, str]]:
         """The packages of each Python that the runs use, and what `describe` prints, as they are now."""
-        found = {label: python.packages() for label, (python, _) in self._distinct_pythons().items()}
+        found = {label: python.packages() for label, (python, _) in self.distinct_pythons().items()}
         if self._program.describe:
             try:
                 found["describe"] = {"output": preliminaries.abridged(self._description())}
@@ -211,7 +211,7 @@ class Runner(ABC):
         """The Pythons that make this run, by what the record calls them."""
         return {"python": sys.executable} if self.traits.witnessed else {}
 
-    def _distinct_pythons(self) -> dict[str, tuple[Python, Run]]:
+    def distinct_pythons(self) -> dict[str, tuple[Python, Run]]:
         """Each with a run that uses it. Where arms differ in one, its name says whose it is."""
         uses: defaultdict[str, dict[str, tuple[Python, Run]]] = defaultdict(dict)
         for run in self.trials:

@@ -1,6 +1,5 @@
 """The `command` runner: any program, started without a shell."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -8,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from heldout_prereg import system
-from heldout_prereg.code.copies import Code
+from heldout_prereg.code.pins import is_file
 from heldout_prereg.notices import Fact
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.checks import suggestion
@@ -32,13 +31,12 @@ class CommandSettings(OwnProgramSettings):
 
 class CommandRunner(ProgramRunner):
     settings_type = CommandSettings
+    settings: CommandSettings
 
-    def __init__(
-        self, source: Source, settings: CommandSettings, model_version: int | None, code: Code | None = None
-    ) -> None:
-        super().__init__(source, settings, model_version, code)
-        self._argv = settings.argv
-        self._patterns = None if settings.metrics is None else _compile(source, settings.metrics)
+    def _set_up(self, source: Source) -> None:
+        super()._set_up(source)
+        self._argv, patterns = self.settings.argv, self.settings.metrics
+        self._patterns = None if patterns is None else _compile(source, patterns)
         if self._read and self._patterns:
             raise source.error(
                 ("runner", "metrics"), "`read` gives the metrics, so patterns would do nothing"
@@ -91,11 +89,11 @@ class CommandRunner(ProgramRunner):
         trees = self.copy.trees.values() if self.copy else ()
         return any(name.endswith(".py") for name in self.pinned) or any(any(t.rglob("*.py")) for t in trees)
 
-    def _texts(self, run: Run) -> list[str]:
+    def texts(self, run: Run) -> list[str]:
         return fill(self._argv, self.values(run))
 
-    def _first_on_path(self, run: Run) -> list[Path]:
-        argv = self._texts(run)
+    def first_on_path(self, run: Run) -> list[Path]:
+        argv = self.texts(run)
         scripts = [(self.folder / each).parent for each in argv if each.endswith(".py")]
         return [self.folder] if "-m" in argv or not scripts else scripts[:1]
 
@@ -151,7 +149,7 @@ class CommandRunner(ProgramRunner):
     def _check_program(self, source: Source, program: str, run: Run) -> None:
         if system.find_program(program, self.folder, self.variables(self.values(run)).get("PATH")):
             return
-        if os.path.isfile(self.folder / program):  # noqa: PTH113 (Path.is_file raises on long arguments)
+        if is_file(self.folder / program):
             hint = "make it executable" if "/" in program else f"write ./{program}"
             hint += ", or put its interpreter first"
         elif (tree := self.code_of(run.arm)) != self.folder and program.startswith(str(tree)):

@@ -9,7 +9,6 @@ from typing import Any
 
 from heldout_engine import EngineError, Files, FlowTrace, Scenario, trace
 from heldout_engine.base.errors import Doubt
-from heldout_prereg.code.copies import Code
 from heldout_prereg.notices import Fact
 from heldout_prereg.plan.runs import Case, Result, Run
 from heldout_prereg.spec.source import Source
@@ -17,21 +16,14 @@ from heldout_validation.processes.process_group import ProcessGroup
 from heldout_validation.runners.base import RunGroup
 from heldout_validation.runners.engine_planning import Cost, Costed, plan_batches
 from heldout_validation.runners.engine_scenarios import ScenarioRunner
-from heldout_validation.runners.settings import RunnerSettings
 
 BATCH_SCRIPT = Path(__file__).with_name("engine_batch.py")
 _PARTS = ("controller", "balancer")
 
 
 class EngineRunner(ScenarioRunner):
-    def __init__(
-        self,
-        source: Source,
-        settings: RunnerSettings,
-        model_version: int | None = None,
-        code: Code | None = None,
-    ) -> None:
-        super().__init__(source, settings, model_version, code)
+    def _set_up(self, source: Source) -> None:
+        super()._set_up(source)
         self._usual: dict[tuple[str, str], Costed] = {}  # the first trial of each scenario and arm
         for run in self.trials:
             trial = Costed(run, Cost.of(self.checked_scenario(source, run, self.parameters_of(run))))

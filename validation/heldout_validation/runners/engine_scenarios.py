@@ -11,15 +11,13 @@ from heldout_engine.base.errors import Doubt
 from heldout_engine.model.generated import Generated
 from heldout_engine.model.poisson import Poisson
 from heldout_engine.trial import try_out
-from heldout_prereg.code.copies import Code
 from heldout_prereg.errors import InputError
 from heldout_prereg.notices import Fact
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.source import Source
 from heldout_validation.runners.base import Runner
-from heldout_validation.runners.metrics import from_mapping
-from heldout_validation.runners.settings import RunnerSettings
+from heldout_validation.runners.metrics import as_number, finite_or_none
 
 _COUNTS = ("seed", "flows", "finished")  # what an outcome holds beside its metrics
 
@@ -32,20 +30,13 @@ class ScenarioRunner(Runner):
         frozen: The round is already frozen, so it must run even if a newer check would refuse it.
     """
 
-    def __init__(
-        self,
-        source: Source,
-        settings: RunnerSettings,
-        model_version: int | None = None,
-        code: Code | None = None,
-    ) -> None:
-        super().__init__(source, settings, model_version or MODEL_VERSION, code)
-        self.model = model_version or MODEL_VERSION
-        self.frozen = model_version is not None
+    def _set_up(self, source: Source) -> None:
+        super()._set_up(source)
+        self.frozen = self.model_version is not None
+        self.model = self.model_version = self.model_version or MODEL_VERSION
         if self.model > MODEL_VERSION:
             raise InputError(f"{source.path} was frozen under engine model {self.model}; upgrade heldout")
         self._tried: set[Hashable] = set()
-        self._noted: set[str] = set()
         self._host_gbps: dict[Hashable, float] = {}  # of the scenarios and cases with Poisson traffic
 
     def checked_scenario(
@@ -71,16 +62,13 @@ class ScenarioRunner(Runner):
     def note(self, run: Run, doubts: Iterable[Doubt]) -> None:
         """Once per scenario, however many arms and cases give cause."""
         for code, figures in doubts:
-            fact = Fact(code, run.scenario, dict(figures))
-            if repr(fact) not in self._noted:
-                self._noted.add(repr(fact))
+            if (fact := Fact(code, run.scenario, dict(figures))) not in self.facts:
                 self.facts.append(fact)
 
     def result(self, run: Run, figures: Mapping[str, Any]) -> Result:
         """From the `metrics` of an outcome. Unfinished flows are a final answer, which no retry may undo."""
-        metrics = from_mapping(
-            figures, [name for name in dict.fromkeys([*METRICS, *figures]) if name not in _COUNTS]
-        )
+        names = [name for name in dict.fromkeys([*METRICS, *figures]) if name not in _COUNTS]
+        metrics = {name: finite_or_none(as_number(name, figures[name])) for name in names}
         if missing := figures["flows"] - figures["finished"]:
             return Result(
                 run.run_id, "unfinished", metrics, f"{missing} of {figures['flows']} flows did not finish"

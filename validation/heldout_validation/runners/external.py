@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from typing import NoReturn
 
-from heldout_prereg.code.copies import Code
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Run
 from heldout_prereg.spec.source import Source
 from heldout_validation.processes.process_group import ProcessGroup
 from heldout_validation.runners.base import Runner
-from heldout_validation.runners.settings import RunnerSettings
 
 RUN_COLUMNS = ("run_id", "scenario", "arm", "seed")
 NOT_RUN_HERE = (
@@ -19,10 +17,7 @@ NOT_RUN_HERE = (
 
 
 class ExternalRunner(Runner):
-    def __init__(
-        self, source: Source, settings: RunnerSettings, model_version: int | None, code: Code | None = None
-    ) -> None:
-        super().__init__(source, settings, model_version, code)
+    def _set_up(self, source: Source) -> None:
         for index, hypothesis in enumerate(source.round.hypotheses):
             if hypothesis.metric.casefold() in RUN_COLUMNS:
                 cause = f"{hypothesis.metric} is a column of the plan; give the metric another name"

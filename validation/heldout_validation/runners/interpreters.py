@@ -17,12 +17,12 @@ from urllib.parse import urlsplit
 
 from heldout_prereg import system
 from heldout_prereg.code.copies import WORK_FOLDER, Code
+from heldout_prereg.code.pins import is_environment
 from heldout_prereg.code.surroundings import installed_packages
 from heldout_validation.processes.environment import own_variables, run_environment
 from heldout_validation.processes.host import PRODUCT_PACKAGES
 
 _NAME = re.compile(r"(?:python|pypy)[\d.]*t?(?:\.exe)?")
-_MARKS = ("pyvenv.cfg", "conda-meta")
 # It imports nothing, since a file of the study could stand in for any module.
 _QUESTION = "import sys; print(ascii([sys.version.split()[0], [sys.prefix, sys.base_prefix], sys.path[1:]]))"
 _PATIENCE_S = 60
@@ -36,7 +36,7 @@ def is_installed(study: Path, name: str) -> bool:
     path = Path(os.path.normpath(study / name))
     if _NAME.fullmatch(path.name) and (os.path.islink(path) or study not in path.parents):  # noqa: PTH114
         return True
-    return any(_is_environment(parent) for parent in path.parents if not study.is_relative_to(parent))
+    return any(is_environment(parent) for parent in path.parents if not study.is_relative_to(parent))
 
 
 def stand_ins(argv: Sequence[str], study: Path, *, in_copy: bool) -> dict[str, str]:
@@ -69,7 +69,7 @@ def pythons_in(
                 named |= {0: word} if _NAME.fullmatch(Path(word).name) else {}
     if not named:
         named = {
-            each.name: f"{each.as_posix()}/bin/python" for each in study.iterdir() if _is_environment(each)
+            each.name: f"{each.as_posix()}/bin/python" for each in study.iterdir() if is_environment(each)
         }
         named |= {name: name for name in ("python", "python3") if has_sources}
     return {key: found for key, name in named.items() if (found := system.find_program(name, folder, path))}
@@ -164,7 +164,3 @@ def _editable_installs(path: Sequence[Path]) -> Iterator[tuple[str, tuple[Path, 
 
             modules = package.read_text("top_level.txt") or package.name.lower().replace("-", "_")
             yield package.name, (Path(url2pathname(urlsplit(origin["url"]).path)).resolve(), modules.split())
-
-
-def _is_environment(folder: Path) -> bool:
-    return any(os.path.lexists(folder / mark) for mark in _MARKS)

@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +13,6 @@ from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.schema import Round
 from heldout_validation.processes.process_group import RunFailed
 from heldout_validation.runners.states import hints_at_failure
-
-Metrics = dict[str, float | None]
 
 # Of the numbers that the file does not name, a result keeps this many, with names up to this long.
 MAX_OTHER_METRICS = 100
@@ -89,9 +87,13 @@ class Answers:
 
     def from_mapping(self, run: Run, answer: Any, ambiguous: Iterable[Fact] = ()) -> Result:
         """`ambiguous` has a fact for each key whose value may not be the one meant."""
-        if not (self.are_needed(run.scenario) or isinstance(answer, Mapping)):
+        if not isinstance(answer, Mapping):
+            if self.are_needed(run.scenario):
+                raise RunFailed(f"expected a mapping of metrics, got {shorten(answer)}")
             return Result(run.run_id, "ok")
-        _check_names(answer, self._needed[run.scenario])
+        for name in self._needed[run.scenario]:
+            if name not in answer:
+                raise RunFailed(f"the answer has no metric {name!r}; it has {shorten(list(answer))}")
         doubts = {fact.subject: fact for fact in ambiguous}
 
         def value_of(name: str) -> Any:
@@ -156,12 +158,6 @@ class Answers:
         return declared.recorded(number)
 
 
-def from_mapping(answer: Any, names: Sequence[str]) -> Metrics:
-    """Exactly `names`, each of which must be a number."""
-    _check_names(answer, names)
-    return {name: finite_or_none(as_number(name, answer[name])) for name in names}
-
-
 def as_number(name: str, value: Any) -> float:
     """It need not be finite. Raises RunFailed unless the whole of `value` is a number."""
     if value is None:  # JavaScript and Rust write a NaN as null.
@@ -204,11 +200,3 @@ def _as_json(found: re.Match[str]) -> str:
     if found[1]:
         return found[1]
     return "null" if "nan" in found[0].lower() else json.dumps(float(found[0]))
-
-
-def _check_names(answer: Any, names: Collection[str]) -> None:
-    if not isinstance(answer, Mapping):
-        raise RunFailed(f"expected a mapping of metrics, got {shorten(answer)}")
-    for name in names:
-        if name not in answer:
-            raise RunFailed(f"the answer has no metric {name!r}; it has {shorten(list(answer))}")

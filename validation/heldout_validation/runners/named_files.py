@@ -2,12 +2,10 @@
 
 import itertools
 import os
-import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from heldout_prereg.code.copies import WORK_FOLDER
 from heldout_prereg.code.pins import PinSet, pinned_files, signature
 from heldout_prereg.notices import Fact
 from heldout_validation.runners.interpreters import is_installed
@@ -56,16 +54,6 @@ def left_unpinned(folder: Path, study: Path, named: Iterable[str], pins: Collect
             path.is_file() and not (shutil.which(path) and shutil.which(path.name))
         ):
             yield Fact("named-not-pinned", name)
-
-
-def paths_into(study: Path, text: str, unpinned: Collection[str]) -> Iterator[str]:
-    """Where the absolute paths in `text` lead in the author's folder, unless runs are meant to go there."""
-    # It begins a word, or follows an option such as -I.
-    pattern = rf"(?:(?<![\w.}})])|(?<=-\w)){re.escape(study.as_posix())}(?![\w.-])/?([^\s:;,'\"]*)"
-    for found in re.finditer(pattern, text.replace("\\", "/")) if study.name in text else ():
-        name = found[1]
-        if not any(Path(name).is_relative_to(each) for each in (WORK_FOLDER, *unpinned)):
-            yield from () if is_installed(study, name) else [name or "."]
 
 
 class Trial:

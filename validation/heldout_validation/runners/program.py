@@ -1,19 +1,17 @@
 """What the `command` and `python` runners share: a run's folder, its files, and how it is measured."""
 
 import os
-import re
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from heldout_prereg import git, system
-from heldout_prereg.code.copies import Code
-from heldout_prereg.code.surroundings import is_minor
+from heldout_prereg import system
+from heldout_prereg.code.pins import is_file
 from heldout_prereg.errors import InputError
 from heldout_prereg.notices import Fact
 from heldout_prereg.plan.runs import Result, Run
@@ -22,14 +20,12 @@ from heldout_validation.processes.process_group import LoadTimedOut, ProcessGrou
 from heldout_validation.runners import outputs
 from heldout_validation.runners.base import Runner, failed
 from heldout_validation.runners.metrics import MAX_CURVE_POINTS, Answers
-from heldout_validation.runners.named_files import paths_into
 from heldout_validation.runners.settings import ProgramSettings
 
 # A file that takes longer to import is not held up by a check; its faults then show in the runs.
 IMPORT_CHECK_S = 20.0
 # How much of the end of standard output `read` is given as text.
 MAX_READ_BYTES = 16_000_000
-_IMPORT = re.compile(r"^[ \t]*(?:import|from)[ \t]+(\w+)", re.MULTILINE)
 
 
 class OwnProgramSettings(ProgramSettings):
@@ -56,11 +52,11 @@ Ending = tuple[Mapping[str, float], Callable[[], Result]]
 class ProgramRunner(Runner):
     """A run is the user's own program, and answers with whatever metrics it likes."""
 
-    def __init__(
-        self, source: Source, settings: OwnProgramSettings, model_version: int | None, code: Code | None
-    ) -> None:
-        super().__init__(source, settings, model_version, code)
-        round = source.round
+    settings: OwnProgramSettings
+
+    def _set_up(self, source: Source) -> None:
+        super()._set_up(source)
+        round, settings = source.round, self.settings
         self._answers = Answers(round)
         # For the host: the metrics, with how much of each curve shows whether it is too long.
         self._wanted = {
@@ -72,8 +68,8 @@ class ProgramRunner(Runner):
         self._keep, self._round_number = settings.keep, round.round
         self._read = None if settings.read is None else self._function(source, "read", settings.read)
         self._uses_out = False
-        self._warmup, self._warmup_seed = settings.warmup, next(iter(round.seeds.design), 0)
-        if self._warmup and not self.timed:
+        self._warmup_seed = next(iter(round.seeds.design), 0)
+        if settings.warmup and not self.timed:
             raise source.error(("runner", "warmup"), "only a round with a `measure` has anything to warm up")
         for index, pattern in enumerate(self._keep or ()):
             if pattern.startswith("/") or ".." in pattern.split("/") or not pattern.strip("./"):
@@ -96,80 +92,30 @@ class ProgramRunner(Runner):
 
     def perform(self, runs: Sequence[Run], processes: ProcessGroup) -> list[Result]:
         (run,) = runs
-        if self._warmup and (run.scenario, run.arm) not in processes.warm:
+        if self.settings.warmup and (run.scenario, run.arm) not in processes.warm:
             # On another seed, so that nothing that the timed run needs is already worked out.
-            for _ in range(self._warmup):
+            for _ in range(self.settings.warmup):
                 self._make(replace(run, run_id="warmup", seed=self._warmup_seed), processes, keep=False)
             processes.warm.add((run.scenario, run.arm))
         return [self._make(run, processes, keep=self.keeps_outputs)]
 
     def try_out(self, source: Source) -> None:
         super().try_out(source)
-        if self.copy:
-            self.facts += [*self._paths_into_study(self.copy), *self._stray_imports(self.copy)]
-            self.facts += self._stale_outputs()
         if self._read:
             self._try_import(source, "read", self._read, {"fit_reader": {}})
 
     @abstractmethod
-    def _texts(self, run: Run) -> list[str]:
+    def texts(self, run: Run) -> list[str]:
         """What the program is given, beside its variables."""
 
     @abstractmethod
-    def _first_on_path(self, run: Run) -> list[Path]:
+    def first_on_path(self, run: Run) -> list[Path]:
         """Where its Python looks for modules before its own path."""
 
-    def _started(self, run: Run) -> set[str]:
+    def started(self, run: Run) -> set[str]:
         """The files that are given by their paths, and so are meant to be the same for all arms."""
-        names = {self._study_name(text.rpartition("=")[2]) for text in self._texts(run)}
+        names = {self._study_name(text.rpartition("=")[2]) for text in self.texts(run)}
         return names | {self._read.file} if self._read else names
-
-    def _stale_outputs(self) -> list[Fact]:
-        """Files of earlier runs. A pattern that also matches the program does not tell which those are."""
-        named = self._files.union(*map(self._started, self.trials))
-        found = (outputs.matching(pattern, self.pinned) for pattern in self._keep or ())
-        code = named.intersection(self.pinned) if self._program.files is None else set(self.pinned)
-        return [Fact("output-pinned", name) for names in found if code.isdisjoint(names) for name in names]
-
-    def _paths_into_study(self, copy: Code) -> list[Fact]:
-        """Absolute ones, which lead past the frozen files."""
-
-        def within(text: str) -> list[str]:
-            return list(paths_into(self.study, text, copy.unpinned))
-
-        given = ((*self._texts(run), *self.variables(self.values(run)).values()) for run in self.trials)
-        found = [name for texts in given for text in texts for name in within(text)]
-        for file, text in copy.texts():
-            # A log or a notebook tells where it once ran.
-            if not (file.endswith(".ipynb") or is_minor(self.folder / file)):
-                found += [f"{name} (in {file})" for name in within(text)[:1]]
-        # Python's own search path is judged by what is found on it.
-        for name in sorted(os.environ.keys() - self.env.keys() - {"PYTHONPATH"}):
-            found += [f"a folder (in ${name})"] if name.endswith("PATH") and within(os.environ[name]) else []
-        return [Fact("path-into-study", name) for name in dict.fromkeys(found)]
-
-    def _stray_imports(self, copy: Code) -> list[Fact]:
-        """Modules that would come from the author's working files, or from other ones than their commit's."""
-        facts = []
-        imported = {
-            name for file, text in copy.texts() if file.endswith(".py") for name in _IMPORT.findall(text)
-        }
-        tops = (each for each in (self.study, *self.study.parents) if (each / ".git").exists())
-        live = [next(tops, self.study), (self.study / (self._program.repo or "")).resolve()]
-        for python, run in self._distinct_pythons().values():
-            used = imported | {text.partition(".")[0] for text in self._texts(run)}  # as in `-m tool.cli`
-            found, hidden = python.stray_modules(copy, live, self._first_on_path(run), used)
-            if self.keeps_program_loaded:  # The host refuses any import from the study folder.
-                found = {path: name for path, name in found.items() if not path.is_relative_to(self.study)}
-            ignored = set(found)  # No name of such a file may enter the record.
-            with suppress(git.GitFailed):
-                ignored = git.ignored_near(self.study, found)
-            facts += [
-                Fact("live-code", "what git ignores" if path in ignored else found[path]) for path in found
-            ]
-            started = {Path(name).stem for name in self._started(run) if name.endswith(".py")}
-            facts += [Fact("commit-hidden", name) for name in sorted(hidden - started)]
-        return list(dict.fromkeys(facts))
 
     def _make(self, run: Run, processes: ProcessGroup, *, keep: bool) -> Result:
         if self._keep is None and not self._read:
@@ -182,7 +128,7 @@ class ProgramRunner(Runner):
             made, logs = scratch / "out", [scratch / "stdout.txt", scratch / "stderr.txt"]
             made.mkdir()
             result = self._result(run, processes, made, logs)
-            if self._keep is None or processes.aborted:
+            if self._keep is None or processes.aborted.is_set():
                 return result
             files, facts = outputs.chosen(made, logs, self._keep)
             kept = outputs.keep(self.study, f"round{self._round_number}/{run.run_id}", files) if keep else {}
@@ -212,7 +158,7 @@ class ProgramRunner(Runner):
             return failed([run], str(failure))[0]
         facts = [Fact("output-pinned", name) for name in own.rewritten] if own and logs else []
         if own and rivals:
-            read = set(own.newly_read(rivals)) - self._started(run)
+            read = set(own.newly_read(rivals)) - self.started(run)
             facts += [Fact("commit-file-passed-over", name) for name in sorted(read)]
         result = replace(result, facts=(*result.facts, *facts)) if facts else result
         measured = {name: cost[measure] for name, measure in self._answers.measures.items()}
@@ -253,7 +199,7 @@ class ProgramRunner(Runner):
         file = self._study_name(file)
         if Path(file).is_absolute() or (".." in Path(file).parts and not source.round.runs_from_copy):
             raise source.error(where, f"{file} must lie in the study folder, where the freeze can pin it")
-        if not os.path.isfile(self.folder / file):  # noqa: PTH113 (Path.is_file raises on odd names)
+        if not is_file(self.folder / file):
             raise source.error(where, f"{file} does not exist in the study folder")
         self._pin([file])
         return Function(file, name)

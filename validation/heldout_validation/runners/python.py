@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from heldout_prereg.code.copies import Code
 from heldout_prereg.plan.runs import Run
 from heldout_prereg.spec.source import Source
 from heldout_validation.processes.process_group import ProcessGroup, RunFailed
@@ -24,20 +23,19 @@ class PythonSettings(OwnProgramSettings):
 
 class PythonRunner(ProgramRunner):
     settings_type = PythonSettings
+    settings: PythonSettings
     keeps_program_loaded = True
 
-    def __init__(
-        self, source: Source, settings: PythonSettings, model_version: int | None, code: Code | None = None
-    ) -> None:
-        super().__init__(source, settings, model_version, code)
-        self._called = self._function(source, "function", settings.function)
+    def _set_up(self, source: Source) -> None:
+        super()._set_up(source)
+        self._called = self._function(source, "function", self.settings.function)
         self._uses_out = "out" in placeholders(self.env.values())
         self._measures = list(self._answers.measures.values())
         self._with_memory, self._with_pools = "peak_mb" in self._measures, "cpu_s" in self._measures
         # A name that some run has as a parameter is not heldout's to give to the others.
         taken = {name for run in self.trials for name in self.parameters_of(run)}
         self._offered = [name for name in _OFFERED if name not in taken]
-        if self._warmup and self._with_memory:
+        if self.settings.warmup and self._with_memory:
             cause = "under peak_mb each run gets a new process, which no earlier run can warm up"
             raise source.error(("runner", "warmup"), cause)
         for run in self.trials:
@@ -70,10 +68,10 @@ class PythonRunner(ProgramRunner):
         listed = ", ".join(f"{name}={shorten(value)}" for name, value in arguments.items())
         return replace(super().replay(run), command=f"{self._called}({listed})")
 
-    def _texts(self, run: Run) -> list[str]:
+    def texts(self, run: Run) -> list[str]:
         return [self._called.file, *map(as_text, self.parameters_of(run).values())]
 
-    def _first_on_path(self, run: Run) -> list[Path]:
+    def first_on_path(self, run: Run) -> list[Path]:
         return [(self.folder / self._called.file).parent, self.folder]
 
     def _start(self, run: Run, processes: ProcessGroup, folder: Path, out: Path | None) -> Ending:

@@ -14,7 +14,6 @@ import numpy as np
 
 from heldout_engine import Doubt, EngineError, Matrix, Outcome, Scenario, format_matrix, format_topology
 from heldout_engine.base.units import MAX_TIME_US
-from heldout_prereg.code.copies import Code
 from heldout_prereg.notices import Fact, notices
 from heldout_prereg.plan.runs import Result, Run
 from heldout_prereg.spec.source import Source
@@ -54,16 +53,10 @@ class _Setup:
 
 class HtsimRunner(ScenarioRunner):
     settings_type = HtsimSettings
+    settings: HtsimSettings
 
-    def __init__(
-        self,
-        source: Source,
-        settings: HtsimSettings,
-        model_version: int | None = None,
-        code: Code | None = None,
-    ) -> None:
-        super().__init__(source, settings, model_version, code)
-        self._timeout_s, self._default_binary = settings.timeout_s, settings.binary
+    def _set_up(self, source: Source) -> None:
+        super()._set_up(source)
         self._work: dict[tuple[str, str], float] = {}  # by scenario and arm
         for run in self.trials:
             with at_parameter(source, run):
@@ -101,7 +94,7 @@ class HtsimRunner(ScenarioRunner):
             setup = self._setup(run)
             matrix = setup.scenario.matrix(run.seed)
             differences.check_flows(matrix)
-        output = self._simulate(setup, matrix, processes, self._timeout_s)
+        output = self._simulate(setup, matrix, processes, self.settings.timeout_s)
         if output.retransmissions is None:
             failure = processes.failure("the output lacks htsim's closing line, `New: n Rtx: n ...`")
             raise _with_last_words(failure, processes)
@@ -128,7 +121,7 @@ class HtsimRunner(ScenarioRunner):
     def _binary(self, run: Run) -> str | None:
         """As a path from the study, or a whole one."""
         own = self.parameters_of(run).get("binary")
-        binary = self._default_binary if own is None else as_text(own)
+        binary = self.settings.binary if own is None else as_text(own)
         if binary and self._format > 1 and (code := self.code_of(run.arm)):
             return binary.replace("{code}", os.fspath(code))
         return binary
