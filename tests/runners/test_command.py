@@ -11,10 +11,11 @@ from heldout_prereg.notices import Fact, notices
 from heldout_prereg.plan.runs import Result, Run
 from heldout_validation.processes.output import KEPT_BYTES
 from heldout_validation.processes.process_group import RunFailed
-from heldout_validation.runners import make_runner, mixed_units
+from heldout_validation.runners import make_runner
 from heldout_validation.runners.metrics import Answers, as_number, finite_or_none
 from heldout_validation.runners.patterns import PatternReader
 from heldout_validation.runners.placeholders import fill
+from heldout_validation.runners.units import mixed_units
 from support.runner_studies import command_study, design_results, first_run, is_gone, wait_until, write_study
 
 PRODUCT = """

@@ -257,6 +257,13 @@ def test_format_2_asks_about_states_that_show_no_word_for_finished(summarise):
     )
 
 
+@pytest.mark.parametrize("column", ["state", "trial_state", "JobState", "run.status"])
+def test_in_format_2_a_batch_of_only_unfinished_runs_is_not_clean_either(summarise, column):
+    with pytest.raises(InputError, match=rf":2: {column} is 'PRUNED'"):
+        summarise(f"run_id,{column},mean_wait\nra,PRUNED,1.5\n", format=2)
+    assert not summarise("run_id,random_state,mean_wait\nra,None,1.5\nrb,7,2\n", format=2).notices
+
+
 def test_a_crash_and_its_retry_are_both_recorded_and_only_once(read, summarise):
     header, crash, retry = "run_id,status,mean_wait\n", "ra,FAILED,9\n", "ra,FINISHED,1.5\n"
     failure = Result("ra", "error", {}, "status is FAILED")
@@ -392,6 +399,8 @@ def test_a_state_that_is_a_parameter_or_unknown_fails_no_run(summarise):
         ("exit_code", "0", "137"),
         ("success", "True", "False"),
         ("failed", "False", "True"),
+        ("done", "True", "False"),
+        ("phase", "Succeeded", "Evicted"),
     ],
 )
 def test_a_sign_of_failure_beside_an_answer_is_pointed_out(summarise, column, good, bad):

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from heldout_prereg.notices import Fact
-from heldout_validation.exchange.rows import Row, RowReader, agrees
+from heldout_validation.exchange.rows import Row, RowReader, agrees, words_in
 from heldout_validation.runners.metrics import NUMBER
-from heldout_validation.runners.states import hints_at_failure
+from heldout_validation.runners.states import hints_at_failure, is_finished, is_nothing
 
 # So many characters of a decimal fraction make it precise enough, wherever it was cut.
 _AMPLE_LENGTH = 9
@@ -24,11 +24,15 @@ class Doubts:
         )
         self._last_number = max(self._numbers, default=-1)
         self._untaken = {title: at for at, title in enumerate(self._header) if at not in reader.taken}
+        others = sorted(reader.others - reader.states.keys())
+        # Whatever its name, a column that calls some runs finished says something of the others.
+        self._with_finished = {at for at in others if any(map(is_finished, words_in(rows, at)))}
         # Asking once for each column spares asking for each of its cells.
         self._about_failure = [
-            column
-            for column in sorted(reader.others - reader.states.keys())
-            if any(hints_at_failure(self._header[column], text) for text in ("failed", "no", "1"))
+            at
+            for at in others
+            if at in self._with_finished
+            or any(hints_at_failure(self._header[at], text) for text in ("failed", "no", "1"))
         ]
 
     def of(self, row: Row) -> Iterator[Fact]:
@@ -37,7 +41,9 @@ class Doubts:
         for column, state in self._reader.unfinished(row):
             yield Fact("row-state-unclear", self._header[column], {"text": state[:40]})
         for column in self._about_failure:
-            if hints_at_failure(self._header[column], text := row.cell(column)):
+            text = row.cell(column)
+            is_other_word = column in self._with_finished and not (is_finished(text) or is_nothing(text))
+            if is_other_word or hints_at_failure(self._header[column], text):
                 yield Fact("row-sign-of-failure", self._header[column], {"text": text[:40]})
         yield from self._shifted_cells(row)
         yield from self._other_settings(row)

@@ -77,14 +77,16 @@ class RowReader:
         return _cell(cells, self._columns["run_id"])
 
     def find_states(self, rows: Sequence[Row]) -> None:
-        """`run_status` holds states, unless it holds numbers. `JobState` may, but `hidden_state` does not."""
+        """A column that is named as one of states is one, if it holds words."""
         for column, title in enumerate(self.table.header):
             if column in self._plain_states:
                 self.states[column] = any(map(is_finished, {row.cell(column) for row in rows}))
             elif column in self.others and names_a_state(title):
-                words = {text for row in rows if (text := row.cell(column))[:1].isalpha()}
+                words = words_in(rows, column)
+                # Format 1 has always passed over such a one as `hidden_state`, unless it knew a word there.
+                is_asked = self._is_strict and not all(map(is_nothing, words))
                 is_status = column_key(title).endswith("status")
-                if any(is_status or is_failed(word) or is_finished(word) for word in words):
+                if any(is_asked or is_status or is_failed(word) or is_finished(word) for word in words):
                     self.states[column] = any(map(is_finished, words))
 
     def unfinished(self, row: Row) -> Iterator[tuple[int, str]]:
@@ -167,6 +169,10 @@ class RowReader:
             f"no column for {name if name in RUN_COLUMNS else f'the metric {name}'}; name it with `--column "
             f"{name}=COLUMN`. The header has: {', '.join(filter(None, self.table.header))[:1000]}"
         )
+
+
+def words_in(rows: Sequence[Row], column: int) -> set[str]:
+    return {text for row in rows if (text := row.cell(column))[:1].isalpha()}
 
 
 def _cell(cells: list[str], column: int | None) -> str:

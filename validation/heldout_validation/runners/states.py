@@ -1,4 +1,8 @@
-"""How programs and exports say, beside a run's numbers, that it did not finish well."""
+"""How programs and exports say, beside a run's numbers, that it did not finish well.
+
+One rule gives the promise: whatever does not plainly say finished is no clean result. The words for failure
+only decide between an error and a doubt, and say which further keys are worth a warning.
+"""
 
 import re
 
@@ -21,26 +25,26 @@ def is_nothing(text: str) -> bool:
 
 
 def is_failed(state: str) -> bool:
-    return bool(_NOT_FINISHED.match("".join(_words(state))))
+    return bool(_NOT_FINISHED.match(_joined(state)))
 
 
 def is_finished(state: str) -> bool:
     """The whole of it must say so: `completed with errors` does not."""
-    return bool(_FINISHED.fullmatch("".join(_words(state))))
+    return bool(_FINISHED.fullmatch(_joined(state)))
 
 
 def names_a_state(name: str) -> bool:
-    return "".join(_words(name)).endswith(("status", "state"))
+    return _joined(name).endswith(("status", "state"))
 
 
 def hints_at_failure(name: str, text: str) -> bool:
     """Whether a column or key seems to say that its run failed. It may as well be one more measurement."""
-    key = "".join(_words(name))
+    key = _joined(name)
     if key in ("exitcode", "exitstatus", "returncode"):
         return not is_nothing(text) and not is_finished(text)
     if names_a_state(name):
-        return is_failed(text) or any(map(is_failed, _words(text)))
-    if key in ("success", "succeeded", "ok", "finished", "completed"):
+        return any(map(is_failed, (text, *re.split(r"[\W_]", text))))
+    if key.isalpha() and is_finished(key):
         return text.casefold() in ("false", "no", "0")
     if key in ("failed", "crashed"):
         return text.casefold() in ("true", "yes", "1")
@@ -49,5 +53,5 @@ def hints_at_failure(name: str, text: str) -> bool:
     return is_message and key in ("error", "errors", "errormessage", "errormsg", "exception", "traceback")
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
+def _joined(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())
