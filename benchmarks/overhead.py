@@ -71,8 +71,10 @@ def measure_round(
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         text = ROUND.format(format=1 if other_release else 2, runner=json.dumps(runner), seeds=runs // 2)
-        for file, content in {"model.py": MODEL, "sim.sh": SCRIPT, "m.py": READ, "round1.yaml": text}.items():
-            (folder / file).write_text(content, encoding="utf-8")
+        (folder / "round1.yaml").write_text(text, encoding="utf-8")
+        for file, content in {"model.py": MODEL, "sim.sh": SCRIPT, "m.py": READ}.items():
+            if file in text:  # so that both formats pin the same files
+                (folder / file).write_text(content, encoding="utf-8")
         for file, size in (files or {}).items():
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             with (folder / file).open("wb") as opened:
@@ -120,7 +122,7 @@ def sizes(options: argparse.Namespace) -> None:
 
 
 def pins(options: argparse.Namespace) -> None:
-    studies = {"3": {}, f"{MANY_PINS:,}": many_files(1)}
+    studies = {"1": {}, f"{MANY_PINS:,}": many_files(1)}
     costs = {name: measure_round(1000, options.jobs, files=files)[0] for name, files in studies.items()}
     print_times("pinned files", costs)
 
@@ -142,7 +144,7 @@ def folder(options: argparse.Namespace) -> None:
     few, more = 20, 1020
     studies = {
         "in place, 1 file": (COMMAND | {"in_place": True}, {}),
-        "3 files": (COMMAND, {}),
+        "1 file": (COMMAND, {}),
         f"{MANY_PINS:,} files in 100 folders": (COMMAND, many_files(100)),
         f"{MANY_PINS:,} files where the run writes": (COMMAND, many_files(0)),
         f"a file of {LARGE_BYTES // 10**6} MB": (COMMAND, {"data.bin": LARGE_BYTES}),

@@ -149,13 +149,15 @@ def test_a_late_match_is_reported_but_a_changed_or_missing_one_is_refused(pins):
         pins.check()
 
 
-def test_a_watch_rests_in_proportion_to_its_cost(pins, monkeypatch):
-    watch = CodeWatch(Code.in_place(pins))
-    assert watch.due
-    clock = iter([0, 1, 1, 20, 22])
-    monkeypatch.setattr("time.monotonic", lambda: next(clock))
-    watch.check()
-    assert [watch.due, watch.due] == [False, True]
+def test_a_watch_over_many_files_rests_in_proportion_to_its_cost(pins, monkeypatch):
+    few = CodeWatch(Code.in_place(PinSet.take(pins.folder, ["sim.py"])))
+    for number in range(60):
+        (pins.folder / f"lib/{number}").touch()
+    many = CodeWatch(Code.in_place(PinSet.take(pins.folder, ["lib"])))
+    for watch, expected in ((many, [False, True]), (few, [True, True])):
+        monkeypatch.setattr("time.monotonic", iter([0, 1, 1, 20, 22]).__next__)
+        watch.check()
+        assert [watch.due, watch.due] == expected
 
 
 def test_what_editors_and_caches_leave_is_not_pinned_but_other_hidden_files_are(pins):

@@ -21,8 +21,10 @@ from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.files import hash_file
 
 WORK_FOLDER = ".heldout"
-# After a check, the watch rests for many times as long, so that it slows no round.
-_REST, _LEAST_REST_S = 20, 0.002
+# A look at more files than this, or at a tree, is too slow to take after every run. The next one waits for
+# many times as long as it took.
+_FEW_FILES = 50
+_REST = 20
 MAX_WATCHED_UNPINNED = 20_000
 
 Supply = Callable[[str, Path], None]
@@ -182,6 +184,7 @@ class CodeWatch:
     def __init__(self, code: Code) -> None:
         self._pins = PinWatch(code.pins, is_copy=code.is_copy)
         self._trees = {tree: fingerprint(tree) for tree in set(code.trees.values())}
+        self._rest = _REST if self._trees or len(code.pins.hashes) > _FEW_FILES else 0
         self._rest_until = 0.0
 
     @property
@@ -197,4 +200,4 @@ class CodeWatch:
                 "was kept; run again. If the program itself writes there, let it write in the folder where "
                 "it starts, and amend the freeze"
             )
-        self._rest_until = time.monotonic() + max(_REST * (time.monotonic() - began), _LEAST_REST_S)
+        self._rest_until = time.monotonic() + self._rest * (time.monotonic() - began)

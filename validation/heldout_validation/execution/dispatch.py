@@ -78,8 +78,8 @@ class Dispatcher:
 
     The main thread never writes the log, so Ctrl-C, which is raised there, tears no line.
 
-    A result is held back until `watch` has vouched for it. That is at once, unless the last check has
-    only just been made: then the next one serves all the results of that moment.
+    A result is held back until `watch` has vouched for it. With few pinned files that is at once; with
+    thousands, one check serves all the results of the last moment.
 
     Attributes:
         why_stopped: For the user, if the runs were given up although nothing was raised.
