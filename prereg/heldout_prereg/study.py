@@ -17,7 +17,7 @@ from heldout_prereg.files import MAX_FILE_BYTES
 from heldout_prereg.notices import Fact
 from heldout_prereg.plan.seeds import normal_phrase
 from heldout_prereg.record.anchor import LostFreeze
-from heldout_prereg.record.changes import changed_fields, summary
+from heldout_prereg.record.changes import changed_fields
 from heldout_prereg.record.layout import RESULTS, parts_set_aside
 from heldout_prereg.record.logs.ledger import Ledger, LedgerBranch, Rank
 from heldout_prereg.record.logs.result_log import size_facts
@@ -180,7 +180,7 @@ class Study(ABC):
         if changed := changed_fields(registration.spec, source.round):
             _check_number_is_own(source, registration)
             where = f"{source.path}:{source.line_of(changed[0][0])}"
-            listed = summary(change for _, change in changed)
+            listed = ", ".join(abridged((str(change) for _, change in changed), 5))
             raise IntegrityError(f"{where}: differs from what was frozen: {listed}; {AMEND_ADVICE}")
         return FrozenRound(self, source, registration)
 

@@ -1,16 +1,14 @@
 """What a digest covers, and how two versions of it differ."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from heldout_prereg.canonical import differences, sha256
 from heldout_prereg.record.views import Change, Registration
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import dotted
-from heldout_prereg.wording import abridged
 
-_MAX_LISTED = 5
 _MAX_SHOWN = 200
 
 
@@ -81,10 +79,6 @@ def version_changes(old: Registration, model_version: int | None, rules_version:
     return tuple(
         Change(what, _shown(was or ...), _shown(now or ...)) for what, was, now in versions if was != now
     )
-
-
-def summary(changes: Iterable[Change]) -> str:
-    return ", ".join(abridged(map(str, changes), _MAX_LISTED))
 
 
 def _dump(round: Round) -> dict[str, Any]:
