@@ -13,7 +13,7 @@ from heldout_reports import RENDERERS, render
 from heldout_reports.audit import Written, disagreement
 from heldout_reports.formats.stamp import checksum, split
 from heldout_reports.model.scale import Scale
-from heldout_reports.sections import provenance
+from heldout_reports.sections import trust
 from heldout_reports.sections.findings import findings_of
 from heldout_reports.sections.tidy import result_rows, run_rows
 from support.report_inputs import make_attempt, make_input, make_round, noisy
@@ -218,7 +218,7 @@ def test_a_report_from_templates_is_checked_with_or_without_them(file, tmp_path,
 
 
 def test_reports_pass_after_a_release_has_reworded_them(file, monkeypatch):
-    monkeypatch.setattr(provenance, "seeds_sentence", lambda attempt: "Other words.")
+    monkeypatch.setattr(trust, "seeds_sentence", lambda attempt: "Other words.")
     monkeypatch.setattr(Scale, "figure", lambda self, value: "other digits")
     before = {path: path.read_bytes() for path in file.parent.glob("REPORT1.*")}
     heldout.verify(file, reports=True)

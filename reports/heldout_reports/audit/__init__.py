@@ -43,7 +43,7 @@ def disagreement(report: ReportInput, written: Written) -> str | None:
         stamp = StampReport.model_validate(found)
     except ValidationError:
         return "its stamp is missing or damaged"
-    folder = linked_folder(report.current.attempt.registration.number, written.name)
+    folder = linked_folder(report.current.registration.number, written.name)
     for name, expected in stamp.files.items():
         if (content := written.linked(f"{folder}/{name}")) is None or checksum(content) != expected:
             return f"it links to {folder}/{name}, which {'is missing' if content is None else 'has changed'}"

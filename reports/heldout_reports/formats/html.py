@@ -21,8 +21,6 @@ _VERDICT = re.compile(
 )
 _FOLD = re.compile(r"<details><summary>[\w ,]+</summary>|</details>")
 _LONG_WORD = re.compile(r"\S{24}")
-_NUMBER = r"[−+\d.,%e/–-]{1,24}"
-_FIGURE = re.compile(rf"(\\[<>] )?{_NUMBER}( (to|±|of) {_NUMBER})?( \({_NUMBER}\))?|\*\*FAIL\*\* no result")
 _DOWNLOADS = {".csv": "text/csv", ".svg": "image/svg+xml"}
 
 
@@ -50,9 +48,7 @@ def page_body(source: str, files: Mapping[str, str]) -> Markup:
         if opening.type == "paragraph_open" and opening.level == 0 and _FOLD.fullmatch(block.content):
             opening.hidden = blocks[place + 2].hidden = True
             block.children = [Token("html_inline", "", 0, content=block.content)]
-        if opening.type == "td_open" and _FIGURE.fullmatch(block.content):
-            opening.attrSet("class", "figure")
-        elif opening.type in ("th_open", "td_open") and _LONG_WORD.search(block.content):
+        if opening.type in ("th_open", "td_open") and _LONG_WORD.search(block.content):
             opening.attrSet("class", "long")
         if block.children:
             _mark_verdicts(block.children)

@@ -7,13 +7,12 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from heldout_prereg.notices import Notice, warning_texts
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
 from heldout_reports.model.parts import Files
-from heldout_reports.sections import provenance
+from heldout_reports.sections import trust
 from heldout_reports.sections.doubts import notices_of
 from heldout_reports.sections.findings import Finding, findings_of, seeds_text, verdict_text
 from heldout_reports.sections.headline import headline, notice_line
 from heldout_reports.sections.outcome import outcome
 from heldout_reports.sections.sentences import criterion_sentence
-from heldout_reports.sections.trust import trust
 from heldout_reports.text import one_line
 
 # An incomplete claim is an error and not a skip, since CI shows a skip as green.
@@ -22,10 +21,10 @@ _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skip
 
 
 def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
-    name = f"round{report.current.attempt.registration.number}"
+    name = f"round{report.current.registration.number}"
     notes = [
-        *trust(report).values(),
-        f"To try the plan on seeds of your own: {provenance.replicate_command(report.file_name)}",
+        *trust.topics(report).values(),
+        f"To try the plan on seeds of your own: {trust.replicate_command(report.file_name)}",
     ]
     root = Element("testsuites", name="heldout")
     root.append(_suite(name, report.current, notices_of(report), notes))
@@ -39,7 +38,7 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
 
 
 def _suite(name: str, entry: JudgedAttempt, notices: Sequence[Notice], notes: Iterable[str]) -> Element:
-    attempt, registration = entry.attempt, entry.attempt.registration
+    attempt, registration = entry.attempt, entry.registration
     suite, round = Element("testsuite", name=name), registration.spec
     facts = {
         "title": round.title,

@@ -11,7 +11,7 @@ from heldout_reports.charts.svg import Axis
 from heldout_reports.formats.latex_text import TEXT_MACROS, contested, escape, keys
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.parts import Files, VerdictText
-from heldout_reports.sections import figures, paper, provenance
+from heldout_reports.sections import figures, paper, trust
 from heldout_reports.sections.doubts import notices_of
 from heldout_reports.sections.findings import Finding, claim_verdict, findings_of
 from heldout_reports.sections.headline import headline
@@ -53,11 +53,11 @@ _PLOT_WIDTH = 1000  # the macros above take positions in thousandths
 
 
 def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
-    round, findings = report.current.attempt.registration.spec, findings_of(report.current)
+    round, findings = report.current.round, findings_of(report.current)
     key_of = keys([*(hypothesis.id for hypothesis in round.hypotheses), *round.scenarios])
     prefix = f"round{round.round}"
     # TeX would curl the quotes, which a shell then takes for letters.
-    command = escape(provenance.replicate_command(report.file_name)).replace("'", r"\textquotesingle{}")
+    command = escape(trust.replicate_command(report.file_name)).replace("'", r"\textquotesingle{}")
     repeat = rf"A reader can repeat the round on other seeds with: \texttt{{{command}}}"
     printed = {
         "methods": _paragraph(*map(escape, paper.methods(report)), repeat),
@@ -80,7 +80,7 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
     verdict = headline(report.current, notices_of(report))
     lines = [
         f"% Round {round.round}: {verdict}. Written by heldout; do not edit.",
-        f"% Digest: {report.current.attempt.registration.digest}",
+        f"% Digest: {report.current.registration.digest}",
         r"% It needs \usepackage{booktabs}. With graphicx wide tables shrink; xcolor shades the plot.",
         r"% \input in the document, it prints the methods, the limits, the tables and the forest plot.",
         rf"% \input in the preamble, it prints nothing: use \heldout{{{prefix}/methods}}, or a key below.",

@@ -51,7 +51,7 @@ def render(
 
     `name` is the report's file name, if it is not the usual one in the study's folder.
     """
-    renderer, number = RENDERERS[format], report.current.attempt.registration.number
+    renderer, number = RENDERERS[format], report.current.registration.number
     if template_dir is not None and not renderer.takes_templates:
         raise InputError(
             f"the {renderer.title} report has no template: drop --template, or choose md or html"

@@ -13,7 +13,7 @@ from heldout_prereg.wording import listing
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput, RoundStatus
 from heldout_reports.model.scale import MISSING, Scale
 from heldout_reports.numbers import MINUS, number
-from heldout_reports.sections import provenance
+from heldout_reports.sections import trust
 from heldout_reports.sections.doubts import notices_of, run_notices
 from heldout_reports.sections.findings import (
     Finding,
@@ -28,7 +28,6 @@ from heldout_reports.sections.headline import counting, headline, notice_line, t
 from heldout_reports.sections.metrics import heading, unit_of
 from heldout_reports.sections.outcome import outcome
 from heldout_reports.sections.sentences import case_text, criterion_sentence, full_stop, unit_noun
-from heldout_reports.sections.trust import assumptions, scope
 from heldout_reports.text import one_line
 from heldout_validation.judging import PilotAssessment, PilotHypothesis, PilotScenario, words_of
 
@@ -41,7 +40,7 @@ def verdict_table(report: ReportInput, replication: JudgedAttempt | None = None)
 
     Given one of the round's replications, it shows that one's figures and verdict, after the round's own.
     """
-    shown, round = replication or report.current, report.current.attempt.registration.spec
+    shown, round = replication or report.current, report.current.round
     findings = findings_of(shown)
     parts: list[RenderableType] = [_estimates(findings), Text()] if findings else []
     for finding in findings:
@@ -49,9 +48,9 @@ def verdict_table(report: ReportInput, replication: JudgedAttempt | None = None)
         why = "" if judged.verdict == "PASS" else f" {outcome(finding)}"
         claim = _text(f"{judged.id}: {full_stop(finding.hypothesis.claim)}{why}")
         parts.append(Text.assemble(_verdict(claim_verdict(judged)), " ", claim))
-    if limits := [*scope(shown), *assumptions(shown)]:
+    if limits := [*trust.scope(shown), *trust.assumptions(shown)]:
         parts.append(_text(" ".join(limits)))
-    parts += map(_text, provenance.early_stops(shown))
+    parts += map(_text, trust.early_stops(shown))
     notices = notices_of(report, replication)
     parts += map(_notice, notices)
     own = tally(report.current, report.replications) if report.current.verdicts else ""

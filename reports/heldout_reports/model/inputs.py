@@ -8,7 +8,8 @@ from typing import Literal
 from heldout_prereg.notices import Fact, Notice
 from heldout_prereg.plan.runs import Case
 from heldout_prereg.record.anchor import LostFreeze
-from heldout_prereg.record.views import Anchor, Attempt
+from heldout_prereg.record.views import Anchor, Attempt, Registration
+from heldout_prereg.spec.schema import Round
 from heldout_validation.judging import JudgedRound, Verdict
 
 Format = Literal["md", "html", "json", "tex", "junit"]
@@ -27,6 +28,14 @@ class JudgedAttempt:
     attempt: Attempt
     verdicts: JudgedRound | None
     replications: Sequence["JudgedAttempt"] = ()
+
+    @property
+    def registration(self) -> Registration:
+        return self.attempt.registration
+
+    @property
+    def round(self) -> Round:
+        return self.attempt.registration.spec
 
     @property
     def verdict(self) -> Verdict | None:

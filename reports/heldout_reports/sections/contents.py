@@ -6,8 +6,7 @@ Users have copied the templates of earlier releases, so what those read stays, e
 from heldout_reports.charts.changes import forest_chart
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.parts import Files
-from heldout_reports.sections import figures, headline, notes, pairs, provenance, registration, results, trust
-from heldout_reports.sections.curves import curve_figures
+from heldout_reports.sections import figures, headline, notes, pairs, registration, results, trust
 from heldout_reports.sections.doubts import notices_of
 from heldout_reports.sections.findings import findings_of
 from heldout_reports.sections.sentences import full_stop, unit_noun
@@ -16,15 +15,15 @@ from heldout_reports.text import command
 
 def contents(report: ReportInput, files: Files) -> dict[str, object]:
     current = report.current
-    round = current.attempt.registration.spec
+    round = current.round
     findings, notices = findings_of(current), notices_of(report)
     groups = pairs.comparisons(findings)
     return {
         "headline": headline.headline(current, notices),
         "notices": headline.worded(notices),
-        "trust": trust.trust(report),
+        "trust": trust.topics(report),
         "tally": headline.tally(current, report.replications),
-        "totals": provenance.totals(current),
+        "totals": trust.totals(current),
         "noun": unit_noun(round),
         "baseline": round.baseline or "",
         "claims": registration.claims(current),
@@ -36,7 +35,7 @@ def contents(report: ReportInput, files: Files) -> dict[str, object]:
         "forest": files.add("forest.svg", forest_chart(figures.forest(findings))) if findings else None,
         "results": [results.result_section(place, f, files) for place, f in enumerate(findings, start=1)],
         "reading": results.reading(findings),
-        "curves": curve_figures(current, files),
+        "curves": files.add_figures("curves-1", figures.curves(current)),
         "described": results.described_section(current),
         "worst": [pairs.worst_section(place, g, report, files) for place, g in enumerate(groups, start=1)],
         "notes": notes.quoted(report.notes) if report.notes and report.notes.strip() else None,
@@ -47,8 +46,8 @@ def contents(report: ReportInput, files: Files) -> dict[str, object]:
 
 def _commands(report: ReportInput) -> dict[str, str]:
     file_name = report.file_name
-    _, runs = provenance.planned_size(report.current.attempt.registration.spec)
-    phrase = () if report.current.attempt.registration.beacon else provenance.OWN_PHRASE
+    _, runs = trust.planned_size(report.current.round)
+    phrase = () if report.current.registration.beacon else trust.OWN_PHRASE
     return {
         "verify": command("verify", file_name),
         "rerun": command("verify", file_name, "--rerun", min(5, runs)),
@@ -56,5 +55,5 @@ def _commands(report: ReportInput) -> dict[str, str]:
         "plan": command("plan", file_name),
         "export": command("export", file_name, "--table", "pairs"),
         "draw": command("draw", file_name, *phrase),
-        "replicate": provenance.replicate_command(file_name),
+        "replicate": trust.replicate_command(file_name),
     }

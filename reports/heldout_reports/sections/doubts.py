@@ -7,7 +7,7 @@ from heldout_prereg.record.views import Attempt
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
 from heldout_reports.sections.findings import findings_of
 from heldout_reports.sections.headline import verdict_of
-from heldout_reports.sections.provenance import witnessed
+from heldout_reports.sections.trust import witnessed
 from heldout_validation.judging import words_of
 from heldout_validation.runners.units import mixed_units
 
@@ -40,36 +40,36 @@ def answered_later(attempt: Attempt) -> int:
 
 def attempt_name(entry: JudgedAttempt, report: ReportInput) -> str:
     """`2`, or `2 of another branch` for a freeze that the current one did not know of."""
-    own, current = entry.attempt.registration, report.current.attempt.registration
+    own, current = entry.registration, report.current.registration
     return f"{own.attempt} of another branch" if own.attempt >= current.attempt else str(own.attempt)
 
 
 def _other_tries(report: ReportInput) -> Iterator[Fact]:
-    registration, others = report.current.attempt.registration, report.earlier_attempts
+    registration, others = report.current.registration, report.earlier_attempts
     for entry in others:
-        merged = entry.attempt.registration.attempt >= registration.attempt
+        merged = entry.registration.attempt >= registration.attempt
         figures: dict[str, object] = {"verdict": entry.verdict or "not run", "merged": merged}
         yield Fact("frozen-before", attempt_name(entry, report), figures)
     yield from (Fact("run-on-another-branch", each.verdict or "no verdict") for each in report.other_copies)
     # A new round number is as good a way to draw again as an amendment.
     repeats = [(f"attempt {attempt_name(e, report)}", e) for e in others] + [
-        (f"round {e.attempt.registration.number}", e)
+        (f"round {e.registration.number}", e)
         for e in report.earlier_rounds
         if e.verdict not in (None, "PASS")
     ]
     for name, entry in repeats:
-        if registration.same_arms_and_pins(entry.attempt.registration):
+        if registration.same_arms_and_pins(entry.registration):
             yield Fact("same-code-again", name)
     # Neither an amendment nor a new round may put a failed replication out of sight.
     for entry in (*report.earlier_rounds, *others):
         if failed := [verdict_of(each) for each in entry.replications if each.verdict == "FAIL"]:
-            own = entry.attempt.registration
+            own = entry.registration
             figures = {"failed": len(failed), "refuted": "FAIL" in failed, "of": len(entry.replications)}
             yield Fact("failed-replication", f"attempt {own.attempt} of round {own.number}", figures)
 
 
 def _of_the_runs(entry: JudgedAttempt) -> Iterator[Fact]:
-    attempt, judged, round = entry.attempt, entry.verdicts, entry.attempt.registration.spec
+    attempt, judged, round = entry.attempt, entry.verdicts, entry.round
     yield from attempt.facts
     if judged:
         yield from judged.facts
@@ -96,7 +96,7 @@ def _of_the_runs(entry: JudgedAttempt) -> Iterator[Fact]:
 
 
 def _of_the_design(entry: JudgedAttempt) -> Iterator[Fact]:
-    round, judged = entry.attempt.registration.spec, entry.verdicts
+    round, judged = entry.round, entry.verdicts
     used = judged.seeds_used if judged and judged.runs_saved else {}
     for name in dict.fromkeys(name for h in round.hypotheses for name in round.scenarios_of(h)):
         if used.get(name, round.seed_count(name)) < FEW_SEEDS:
@@ -107,4 +107,4 @@ def _of_the_design(entry: JudgedAttempt) -> Iterator[Fact]:
     if round.deterministic:
         yield Fact("declared-deterministic")
     if witnessed(entry.attempt):
-        yield from (Fact("large-pins", pin.path) for pin in entry.attempt.registration.pins if not pin.copied)
+        yield from (Fact("large-pins", pin.path) for pin in entry.registration.pins if not pin.copied)

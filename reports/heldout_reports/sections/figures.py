@@ -1,21 +1,26 @@
-"""What each chart of a hypothesis shows. The drawing is in charts/."""
+"""What each chart shows. The drawing is in charts/."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from heldout_prereg.spec.cases import Choice, Range
 from heldout_reports.charts.changes import Frame, Interval, Panel, Row, estimate_chart, pair_chart
-from heldout_reports.charts.panels import Setting, settings_chart
+from heldout_reports.charts.panels import Band, Setting, curve_chart, settings_chart
 from heldout_reports.charts.sweep import sweep_chart
+from heldout_reports.model.inputs import JudgedAttempt
 from heldout_reports.numbers import exact
 from heldout_reports.sections import metrics
-from heldout_reports.sections.findings import Finding, seeds_text
+from heldout_reports.sections.findings import Estimate, Finding, seeds_text
 from heldout_reports.sections.sentences import demand
 from heldout_reports.text import written
-from heldout_validation.judging import Comparison, Ends, JudgedScenario
+from heldout_validation.judging import Ends, JudgedScenario
 
 MOST_CURVES = 12  # of one sweep; past this, its table says more than its chart
+Curve = Sequence[float | None]
+_LARGEST = 1e150  # so that no square overflows
 
 
 def estimates(finding: Finding) -> list[str]:
@@ -41,7 +46,7 @@ def forest(findings: Sequence[Finding]) -> list[Panel]:
 def pairs(finding: Finding) -> list[str]:
     """Every seed as a dot. Only a margin that applies to single seeds is drawn."""
     rows = [_dot_row(finding, scenario) for scenario in finding.judged.scenarios]
-    if not any(row.dots for row in rows) or finding.round.metric(finding.judged.metric).is_binary:
+    if not any(row.dots for row in rows) or finding.is_binary:
         return []
     return pair_chart(_pair_frame(finding, "The diamond is the worst"), rows)
 
@@ -65,7 +70,7 @@ def settings(finding: Finding) -> Iterator[str]:
 
 
 def _pair_frame(finding: Finding, legend: str) -> Frame:
-    scale, label = finding.pair_scale, metrics.label_of(finding.round, finding.judged.metric)
+    scale, label = finding.pair_scale, finding.label
     title = f"Each {finding.noun}'s {'change in' if finding.paired else 'value of'} {label}"
     if finding.has_seed_margin:
         legend = f"The margin: {demand(finding.round, finding.hypothesis)}"
@@ -94,17 +99,17 @@ def _sweep(finding: Finding, scenarios: Sequence[JudgedScenario]) -> str | None:
     # The numeric key with the most values runs along the axis. Each combination of the others gets a panel.
     along = max(swept[0], key=fitness)
     numeric, _ = fitness(along)
-    curves: dict[str, list[Row]] = {}
+    lines: dict[str, list[Row]] = {}
     for scenario, values in zip(scenarios, swept, strict=True):
         others = ", ".join(f"{key} = {written(value)}" for key, value in values.items() if key != along)
         row = _judged_row(finding, written(values[along]), scenario)
-        curves.setdefault(others, []).append(replace(row, at=values[along]) if numeric else row)
-    return sweep_chart(_frame(finding), along, curves) if len(curves) <= MOST_CURVES else None
+        lines.setdefault(others, []).append(replace(row, at=values[along]) if numeric else row)
+    return sweep_chart(_frame(finding), along, lines) if len(lines) <= MOST_CURVES else None
 
 
 def _frame(finding: Finding) -> Frame:
     round, judged, scale = finding.round, finding.judged, finding.scale
-    label, needs = metrics.label_of(round, judged.metric), demand(round, finding.hypothesis)
+    label, needs = finding.label, demand(round, finding.hypothesis)
     title = f"{'worst pair' if finding.per_seed else 'change'} in {label}" if finding.paired else label
     if (share := finding.hypothesis.criterion.share_of_seeds) is not None:
         title = f"share of {finding.noun}s with {label} {needs}"
@@ -119,26 +124,23 @@ def _better(finding: Finding) -> str | None:
     return finding.hypothesis.better if finding.paired else None
 
 
-def _plain_row(finding: Finding, name: str, row: Comparison) -> Row:
+def _plain_row(finding: Finding, name: str, row: Estimate) -> Row:
     figure, interval = finding.decisive(row), row.interval if finding.by_interval else None
     label = "no result" if figure is None else finding.scale.figure(figure)
     label += f" [{finding.scale.interval(interval)}]" if interval else ""
     return Row(name, label, figure, _reach(interval))
 
 
-def _judged_row(finding: Finding, name: str, row: Comparison) -> Row:
-    figure = finding.decisive(row)
-    label = ["no result" if figure is None else finding.scale.figure(figure)]
-    label += [f"n = {seeds_text(row)}"] if row.looks and row.verdict else []
+def _judged_row(finding: Finding, name: str, row: Estimate) -> Row:
+    figure, looks = finding.decisive(row), row.looks if row.verdict else ()
+    label = "no result" if figure is None else finding.scale.figure(figure)
     return Row(
         name=name,
-        label=" · ".join([*label, row.verdict] if row.verdict else label),
+        label=" · ".join(filter(None, [label, f"n = {seeds_text(row)}" if looks else "", row.verdict])),
         value=figure,
         interval=None if finding.per_seed else _reach(row.interval),
         passed=None if row.verdict is None else row.verdict == "PASS",
-        steps=[
-            Row(f"{look.n:,}", "", look.estimate, _reach(look.interval)) for look in row.looks if row.verdict
-        ],
+        steps=[Row(f"{look.n:,}", "", look.estimate, _reach(look.interval)) for look in looks],
     )
 
 
@@ -150,8 +152,32 @@ def _reach(interval: Ends | None) -> Interval | None:
 
 def _dot_row(finding: Finding, scenario: JudgedScenario) -> Row:
     worst, dots = scenario.worst_pair, [pair.change for pair in scenario.pairs if pair.change is not None]
-    label = (
-        f"seed {worst.seed}: {finding.pair_scale.figure(worst.change)}" if worst else "results are missing"
-    )
+    label = f"seed {worst.seed}: {finding.pair_scale.figure(worst.change)}" if worst else "no result"
     passed = not finding.per_seed or scenario.verdict == "PASS"
     return Row(scenario.scenario, label, worst.change if worst else None, passed=passed, dots=dots)
+
+
+def curves(entry: JudgedAttempt) -> Iterator[str]:
+    """For each metric of `type: curve` and each scenario, every arm's mean and spread, step by step."""
+    round, results = entry.round, entry.attempt.results
+    found: dict[tuple[str, str], dict[str, list[Curve]]] = {}
+    for run in (run for run in entry.attempt.plan if run.run_id in results):
+        for metric, curve in results[run.run_id].curves.items():
+            found.setdefault((metric, run.scenario), {}).setdefault(run.arm, []).append(curve)
+    for metric, scenario in sorted(found, key=lambda key: key[0]):
+        if bands := {arm: band for arm, own in found[metric, scenario].items() if (band := _band(own))}:
+            where = f", in {scenario}" if len(round.scenarios) > 1 else ""
+            yield curve_chart(metrics.full_name(round, metric, unit=True) + where, bands)
+
+
+def _band(curves: Sequence[Curve]) -> Band:
+    """Each step has the runs that have a value there."""
+    values = np.full((len(curves), max(map(len, curves))), np.nan)
+    for row, curve in zip(values, curves, strict=True):
+        row[: len(curve)] = np.array(curve, dtype=np.float64).clip(-_LARGEST, _LARGEST)  # None gives NaN
+    known = (column[~np.isnan(column)] for column in values.T)
+    return [
+        (step, float(at.mean()), float(at.std(ddof=1)) if at.size > 1 else 0.0)
+        for step, at in enumerate(known, start=1)
+        if at.size
+    ]

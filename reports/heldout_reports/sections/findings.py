@@ -13,12 +13,13 @@ from heldout_reports.model.inputs import JudgedAttempt
 from heldout_reports.model.parts import VerdictText
 from heldout_reports.model.scale import MISSING, Scale
 from heldout_reports.numbers import level_text
-from heldout_reports.sections.metrics import unit_of
+from heldout_reports.sections.metrics import label_of, unit_of
 from heldout_reports.sections.sentences import unit_noun
 from heldout_reports.text import shorten
-from heldout_validation.judging import Comparison, JudgedHypothesis, MethodWords, words_of
+from heldout_validation.judging import JudgedAverage, JudgedHypothesis, JudgedScenario, MethodWords, words_of
 
 _Text = TypeVar("_Text")
+Estimate = JudgedScenario | JudgedAverage
 AVERAGE = "Average"  # names the row of `across: mean`
 _LONGEST_DETAIL = 400  # a detail may quote a program's error output
 
@@ -53,6 +54,14 @@ class Finding:
         return self.judged.baseline is not None
 
     @property
+    def label(self) -> str:
+        return label_of(self.round, self.judged.metric)
+
+    @property
+    def is_binary(self) -> bool:
+        return self.round.metric(self.judged.metric).is_binary
+
+    @property
     def unit(self) -> str:
         return unit_of(self.round, self.judged.metric)
 
@@ -77,12 +86,12 @@ class Finding:
         )
 
     @property
-    def tested(self) -> tuple[Comparison, ...]:
+    def tested(self) -> tuple[Estimate, ...]:
         """What has a verdict: the average under `across`, and otherwise each scenario."""
         return (self.judged.across,) if self.judged.across else self.judged.scenarios
 
     @property
-    def rows(self) -> list[tuple[str, Comparison]]:
+    def rows(self) -> list[tuple[str, Estimate]]:
         """Every estimate by its name: any average, and then the scenarios."""
         average = [(AVERAGE, self.judged.across)] if self.judged.across else []
         return [*average, *((scenario.scenario, scenario) for scenario in self.judged.scenarios)]
@@ -93,16 +102,20 @@ class Finding:
         labels = sorted({interval_name(row) for row in self.tested}, key=len)
         return f"{labels[-1]} (unadjusted)" if self.judged.adjusted_p is not None else labels[-1]
 
-    def interval(self, row: Comparison, *, level: bool = False) -> str:
+    def interval(self, row: Estimate, *, level: bool = False) -> str:
         """A row's interval, with its level if asked or if it is not that of `interval_label`."""
         ends, own = self.scale.interval(row.interval), coverage(row)
         return f"{ends} ({own})" if row.interval and (level or own != coverage(self.tested[0])) else ends
 
-    def decisive(self, row: Comparison) -> float | None:
+    def decisive(self, row: Estimate) -> float | None:
         """The figure that is held against the margin, or whose interval is."""
         return row.worst if self.per_seed else row.estimate
 
-    def danger(self, row: Comparison) -> float:
+    def shows_median(self, row: Estimate) -> bool:
+        """An average over scenarios has only means."""
+        return self.words.arm_summary == "median" and isinstance(row, JudgedScenario)
+
+    def danger(self, row: Estimate) -> float:
         """How far past the margin a row reaches, in order to quote the one that is furthest."""
         figure = self.decisive(row)
         if figure is None:
@@ -113,24 +126,24 @@ class Finding:
         return max(gaps, default=math.inf)
 
     @property
-    def telling(self) -> Comparison:
+    def telling(self) -> Estimate:
         """The row that a summary quotes."""
         return max(self.judged.deciding or self.tested, key=self.danger)
 
 
 def findings_of(entry: JudgedAttempt) -> list[Finding]:
     """In the file's order; none before the first run."""
-    round = entry.attempt.registration.spec
+    round = entry.round
     judged = {hypothesis.id: hypothesis for hypothesis in entry.verdicts.hypotheses} if entry.verdicts else {}
     return [Finding(round, h, judged[h.id], entry.cases) for h in round.hypotheses if h.id in judged]
 
 
-def coverage(row: Comparison) -> str:
+def coverage(row: Estimate) -> str:
     """A look's own level is higher, but the interval of whichever look decides holds only at this one."""
     return level_text(row.repeated_level or row.level)
 
 
-def interval_name(row: Comparison) -> str:
+def interval_name(row: Estimate) -> str:
     return f"{coverage(row)} {'repeated interval' if row.repeated_level else 'interval'}"
 
 
@@ -151,7 +164,7 @@ def claim_verdict(judged: JudgedHypothesis) -> str:
     return f"{judged.verdict} (inconclusive)" if judged.reason == "inconclusive" else judged.verdict
 
 
-def verdict_text(judged: JudgedHypothesis | Comparison) -> str:
+def verdict_text(judged: JudgedHypothesis | Estimate) -> str:
     """`FAIL refuted`; a dash for a scenario that only counts towards an average."""
     if judged.verdict is None:
         return MISSING
@@ -166,6 +179,6 @@ def new_round(seeds: int, noun: str = "seed") -> str:
     return f"{need}, if this estimate is the true value."
 
 
-def seeds_text(row: Comparison) -> str:
+def seeds_text(row: Estimate) -> str:
     """`80`, or `20 of 80` where a look came before the last seed."""
     return f"{row.n:,} of {row.planned:,}" if row.n < row.planned else f"{row.n:,}"

@@ -22,7 +22,7 @@ def verdict_of(entry: JudgedAttempt) -> str:
 
 def headline(entry: JudgedAttempt, notices: Sequence[Notice] = ()) -> str:
     """`PASS`, `FAIL at attempt 3, with 2 warnings`, `Registered, not yet run`."""
-    attempt = entry.attempt.registration.attempt
+    attempt = entry.registration.attempt
     at = f" at attempt {attempt}" if attempt > 1 else ""
     return counting(f"{verdict_of(entry)}{at}" if entry.verdicts else f"Registered{at}, not yet run", notices)
 

@@ -6,9 +6,9 @@ from heldout_prereg.wording import count
 from heldout_reports.model.parts import Prose
 from heldout_reports.numbers import exact, number
 from heldout_reports.sections import metrics
-from heldout_reports.sections.findings import Finding, interval_name, new_round, short_detail
+from heldout_reports.sections.findings import Estimate, Finding, interval_name, new_round, short_detail
 from heldout_reports.sections.sentences import ON, demand, with_arms
-from heldout_validation.judging import Comparison, JudgedScenario
+from heldout_validation.judging import JudgedScenario
 
 
 def outcome(finding: Finding) -> str:
@@ -17,8 +17,7 @@ def outcome(finding: Finding) -> str:
 
 
 def _sentences(finding: Finding) -> Iterator[str]:
-    judged = finding.judged
-    telling = finding.telling
+    judged, telling = finding.judged, finding.telling
     figure = finding.decisive(telling)
     if figure is None:
         yield short_detail(telling.detail or judged.detail or "Some runs have no result.")
@@ -48,16 +47,16 @@ def _sentences(finding: Finding) -> Iterator[str]:
 def _statement(finding: Finding, amount: str) -> str:
     """The metric's `amount`, as a sentence without its full stop."""
     round, hypothesis, metric = finding.round, finding.hypothesis, finding.judged.metric
-    subject = metrics.opening(round, metric, label := metrics.label_of(round, metric))
+    subject = metrics.opening(round, metric, finding.label)
     if finding.words.arm_summary == "median" and finding.words.decided_by == "estimate":
-        subject = f"The median of {label}"
+        subject = f"The median of {finding.label}"
     if finding.scale.kind == "share":
         noun, needs = finding.noun, demand(round, hypothesis)
         return f"{subject} was {needs} {with_arms(round, hypothesis)} {ON[noun]} {amount} of {noun}s"
     return f"{subject} was {amount} {with_arms(round, hypothesis, measured=True)}"
 
 
-def _one_estimate(finding: Finding, row: Comparison, figure: float) -> str:
+def _one_estimate(finding: Finding, row: Estimate, figure: float) -> str:
     text = _statement(finding, finding.scale.words(figure))
     if not isinstance(row, JudgedScenario):
         text += f", on average over {count(len(finding.judged.scenarios), 'scenario')}"
@@ -72,7 +71,7 @@ def _one_estimate(finding: Finding, row: Comparison, figure: float) -> str:
     return f"{text}."
 
 
-def _every_scenario(finding: Finding, closest: Comparison) -> Iterator[str]:
+def _every_scenario(finding: Finding, closest: Estimate) -> Iterator[str]:
     estimates = sorted(row.estimate for row in finding.tested if row.estimate is not None)
     scale, least, most = finding.scale, estimates[0], estimates[-1]
     # A bare range would be read as an interval.
@@ -86,19 +85,15 @@ def _every_scenario(finding: Finding, closest: Comparison) -> Iterator[str]:
         yield f"Nearest the margin was {closest.scenario}: {estimate}."
 
 
-def _worst_pair(finding: Finding, row: Comparison, figure: float) -> str:
+def _worst_pair(finding: Finding, row: Estimate, figure: float) -> str:
     judged = finding.judged
     whole = judged.pair_count > 1 and all(scenario.worst is not None for scenario in judged.scenarios)
     pair = f"the worst of {judged.pair_count:,} pairs" if whole else "one pair"
-    where = (
-        f" ({row.scenario})"
-        if isinstance(row, JudgedScenario) and finding.round.scenarios_of(finding.hypothesis)[1:]
-        else ""
-    )
+    where = f" ({row.scenario})" if isinstance(row, JudgedScenario) and judged.scenarios[1:] else ""
     return f"{_statement(finding, finding.scale.words(figure))} in {pair}{where}."
 
 
-def _uncertainty(finding: Finding, row: Comparison) -> str:
+def _uncertainty(finding: Finding, row: Estimate) -> str:
     if not finding.by_interval or row.interval is None:
         return ""
     unadjusted = "" if finding.judged.adjusted_p is None else "unadjusted "
@@ -125,7 +120,7 @@ def _needed(finding: Finding) -> str:
     return f"{needs} over the whole interval{', in every scenario' if several else ''}{holm}"
 
 
-def _too_good(finding: Finding, row: Comparison) -> bool:
+def _too_good(finding: Finding, row: Estimate) -> bool:
     """Whether a two-sided claim fails on the side that a reader would take for a success."""
     low, high = finding.judged.bounds
     if finding.scale.kind != "change" or low is None or high is None or row.estimate is None:

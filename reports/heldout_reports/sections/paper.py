@@ -6,16 +6,15 @@ from heldout_prereg.notices import warning_texts
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.scale import MISSING
 from heldout_reports.numbers import number
-from heldout_reports.sections import provenance
+from heldout_reports.sections import trust
 from heldout_reports.sections.doubts import notices_of
-from heldout_reports.sections.findings import Finding, coverage, findings_of
+from heldout_reports.sections.findings import Estimate, Finding, coverage, findings_of
 from heldout_reports.sections.headline import counting, headline, notice_line, tally, verdict_of
 from heldout_reports.sections.outcome import outcome
 from heldout_reports.sections.registration import tried_sentence
 from heldout_reports.sections.results import p_cell, summary_cells
 from heldout_reports.sections.sentences import criterion_sentence, full_stop
-from heldout_reports.sections.trust import trust
-from heldout_validation.judging import Comparison, JudgedAverage, JudgedScenario
+from heldout_validation.judging import JudgedScenario
 
 Named = Iterator[tuple[tuple[str, ...], str]]
 
@@ -26,7 +25,7 @@ def methods(report: ReportInput) -> Iterator[str]:
     registration, round = attempt.registration, attempt.registration.spec
     yield (
         f"The hypotheses, their criteria and the plan of round {round.round} were frozen with heldout on "
-        f"{provenance.readable_time(registration.time)}, before any held-out seed was drawn "
+        f"{trust.readable_time(registration.time)}, before any held-out seed was drawn "
         f"(SHA-256 digest {registration.digest})."
     )
     if any(round.baseline_of(hypothesis) for hypothesis in round.hypotheses):
@@ -47,25 +46,22 @@ def methods(report: ReportInput) -> Iterator[str]:
             yield from (notice_line(notice) for notice in own if notice not in notices)
     if report.replications:
         yield "Names are as typed, and a phrase that the author chose proves nothing."
-    yield from trust(report).values()
-    yield (
-        f"The record's seal is {attempt.seal.hash} (SHA-256)."
-        if attempt.seal
-        else "The round has no seal yet."
-    )
+    yield from trust.topics(report).values()
+    seal = attempt.seal
+    yield f"The record's seal is {seal.hash} (SHA-256)." if seal else "The round has no seal yet."
 
 
 def limits(report: ReportInput) -> Iterator[str]:
     """The sentences of a paragraph with the author's own limits, and those that follow from the record."""
     yield "These limits were frozen with the claims."
-    yield from map(full_stop, report.current.attempt.registration.spec.limits)
+    yield from map(full_stop, report.current.round.limits)
     yield from (notice_line(notice) for notice in notices_of(report) if notice.level == "note")
 
 
 def named_figures(report: ReportInput) -> Named:
     """Each figure with the parts of its name, such as (`H1`, `incast`, `estimate`)."""
     attempt, judged = report.current.attempt, report.current.verdicts
-    seeds, runs = provenance.planned_size(attempt.registration.spec)
+    seeds, runs = trust.planned_size(attempt.registration.spec)
     whole = {
         "title": attempt.registration.spec.title,
         "verdict": headline(report.current),
@@ -93,7 +89,7 @@ def named_figures(report: ReportInput) -> Named:
                 yield from (((id, scenario, name), text) for name, text in _figures(finding, row).items())
 
 
-def _figures(finding: Finding, row: Comparison) -> dict[str, str]:
+def _figures(finding: Finding, row: Estimate) -> dict[str, str]:
     scale = finding.scale
     low, high = row.interval or (None, None)
     found = {
@@ -110,10 +106,9 @@ def _figures(finding: Finding, row: Comparison) -> dict[str, str]:
     }
     if row.standard_error is not None:
         found["se"] = number(row.standard_error, 2)
-    if isinstance(row, JudgedScenario | JudgedAverage):
-        arms = {role: arm for role, arm in (("baseline", row.baseline), ("candidate", row.candidate)) if arm}
-        median = finding.words.arm_summary == "median" and isinstance(row, JudgedScenario)
-        for role, cell in zip(arms, summary_cells(list(arms.values()), median=median), strict=True):
-            found[role], _, spread = cell.partition(" ± ")
-            found[f"{role}-sd"] = spread or MISSING
+    arms = {role: arm for role, arm in (("baseline", row.baseline), ("candidate", row.candidate)) if arm}
+    cells = summary_cells(list(arms.values()), median=finding.shows_median(row))
+    for role, cell in zip(arms, cells, strict=True):
+        found[role], _, spread = cell.partition(" ± ")
+        found[f"{role}-sd"] = spread or MISSING
     return found

@@ -16,8 +16,8 @@ from heldout_reports.sections.doubts import attempt_name, run_notices
 from heldout_reports.sections.findings import findings_of, verdict_text
 from heldout_reports.sections.headline import counting, tally, verdict_of, worded
 from heldout_reports.sections.outcome import outcome
-from heldout_reports.sections.provenance import anchor_sentence, readable_time, seeds_sentence
 from heldout_reports.sections.sentences import full_stop, unit_noun
+from heldout_reports.sections.trust import anchor_sentence, readable_time, seeds_sentence
 from heldout_reports.text import shorten, written
 
 MOST_PINS_LISTED = 30
@@ -26,7 +26,7 @@ _LONGEST_LISTING = 4_000  # the JSON report has it whole
 
 
 def frozen_section(report: ReportInput) -> dict[str, object]:
-    registration = report.current.attempt.registration
+    registration = report.current.registration
     round, pins, draw = registration.spec, registration.pins, report.current.attempt.draw
     roles: dict[str, set[str | None]] = {
         "baseline": {round.baseline_of(h) for h in round.hypotheses},
@@ -63,14 +63,14 @@ def tried_sentence(report: ReportInput) -> str:
     if report.pilots:
         runs = count(report.pilot_runs, "run")
         pilots = f"{count(report.pilots, 'pilot')} of this round, with {runs} on design seeds"
-    if rounds := len({entry.attempt.registration.number for entry in report.earlier_rounds}):
+    if rounds := len({entry.registration.number for entry in report.earlier_rounds}):
         return f"The record holds {pilots}, and {count(rounds, 'earlier round')}."
     return f"The record holds {pilots}{'' if report.lost_freezes else ', and no earlier round'}."
 
 
 def tried_section(report: ReportInput) -> dict[str, object]:
-    registration = report.current.attempt.registration
-    rounds = [_earlier(e, e.attempt.registration.attempt, registration) for e in report.earlier_rounds]
+    registration = report.current.registration
+    rounds = [_earlier(e, e.registration.attempt, registration) for e in report.earlier_rounds]
     attempts = [_earlier(e, attempt_name(e, report), registration) for e in report.earlier_attempts]
     earlier = [*rounds, *attempts]
     tries = Counter([registration.number, *(each["round"] for each in earlier)])
@@ -165,7 +165,7 @@ def _setup(registration: Registration) -> Iterator[list[str]]:
 
 
 def _earlier(entry: JudgedAttempt, attempt: int | str, current: Registration) -> dict[str, Any]:
-    registration = entry.attempt.registration
+    registration = entry.registration
     figures = (
         f"{f.judged.id} {verdict_text(f.judged)}"
         + ("" if (figure := f.decisive(f.telling)) is None else f" ({f.scale.figure(figure)})")

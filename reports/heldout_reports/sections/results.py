@@ -9,6 +9,7 @@ from heldout_reports.model.scale import MISSING
 from heldout_reports.numbers import apart, exact, level_text, number, probability, with_spreads
 from heldout_reports.sections import figures, metrics
 from heldout_reports.sections.findings import (
+    Estimate,
     Finding,
     claim_verdict,
     seeds_text,
@@ -18,7 +19,7 @@ from heldout_reports.sections.findings import (
 )
 from heldout_reports.sections.outcome import outcome
 from heldout_reports.sections.sentences import full_stop, unit_noun
-from heldout_validation.judging import ArmSummary, Comparison, JudgedAverage, JudgedScenario, words_of
+from heldout_validation.judging import ArmSummary, JudgedScenario, words_of
 
 
 def result_section(place: int, finding: Finding, files: Files) -> dict[str, object]:
@@ -50,7 +51,7 @@ def result_table(finding: Finding, *, brief: bool = False) -> Table:
     )
 
 
-def _cells(finding: Finding, row: Comparison, *, brief: bool) -> dict[str, str]:
+def _cells(finding: Finding, row: Estimate, *, brief: bool) -> dict[str, str]:
     scale = finding.scale
     # The verdict and its figures come first, since a phone shows only the left of a table.
     cells = {"Verdict": verdict_text(row)}
@@ -62,8 +63,7 @@ def _cells(finding: Finding, row: Comparison, *, brief: bool) -> dict[str, str]:
         cells["Monte Carlo SE"] = number(row.standard_error, 2) if row.standard_error else MISSING
     if finding.by_interval:
         cells["p"] = p_cell(row.p_value, (1 - row.level) / 2)
-    if isinstance(row, JudgedScenario | JudgedAverage):
-        cells |= _arm_cells(finding, row, brief=brief)
+    cells |= _arm_cells(finding, row, brief=brief)
     cells[f"{finding.noun.title()}s"] = seeds_text(row)
     if finding.paired and not brief:
         counted = row.wins + row.ties + row.losses
@@ -71,25 +71,18 @@ def _cells(finding: Finding, row: Comparison, *, brief: bool) -> dict[str, str]:
     return cells
 
 
-def _arm_cells(finding: Finding, scenario: JudgedScenario | JudgedAverage, *, brief: bool) -> dict[str, str]:
-    roles = [(scenario.candidate, "tested")]
-    if scenario.baseline:
-        roles = [(scenario.baseline, "baseline"), (scenario.candidate, "candidate")]
-    roles += [] if brief else [(arm, "reference") for arm in scenario.references]
+def _arm_cells(finding: Finding, row: Estimate, *, brief: bool) -> dict[str, str]:
+    roles = (
+        [(row.baseline, "baseline"), (row.candidate, "candidate")]
+        if row.baseline
+        else [(row.candidate, "tested")]
+    )
+    roles += [] if brief else [(arm, "reference") for arm in row.references]
     titles = [metrics.heading(f"{arm.arm} ({role})", finding.unit) for arm, role in roles]
     arms = [arm for arm, _ in roles]
-    if finding.round.metric(finding.judged.metric).is_binary:
-        # An average weighs scenarios of any size equally, so it is no count over all seeds.
-        cells = (
-            _rate_cells(arms, scenario.n)
-            if isinstance(scenario, JudgedScenario)
-            else value_cells(*(arm.mean for arm in arms))
-        )
-    else:
-        cells = summary_cells(
-            arms, median=finding.words.arm_summary == "median" and isinstance(scenario, JudgedScenario)
-        )
-    return dict(zip(titles, cells, strict=True))
+    if finding.is_binary and isinstance(row, JudgedScenario):  # an average is no count over all seeds
+        return dict(zip(titles, _rate_cells(arms, row.n), strict=True))
+    return dict(zip(titles, summary_cells(arms, median=finding.shows_median(row)), strict=True))
 
 
 def _rate_cells(arms: Sequence[ArmSummary], seeds: int) -> list[str]:
@@ -150,7 +143,7 @@ def _looks_table(finding: Finding) -> Table | None:
     return Table(header, rows, text_columns=2) if rows else None
 
 
-def _decision(row: Comparison) -> str:
+def _decision(row: Estimate) -> str:
     return "stopped for futility" if row.futile else verdict_text(row)
 
 
@@ -164,26 +157,20 @@ def _decision_sentences(finding: Finding) -> Iterator[str]:
         yield f"Holm's adjusted p-value is {adjusted}; a pass needs {alpha} or less."
 
 
+def caption(finding: Finding) -> str:
+    """How to read the hypothesis's brief table, where it stands alone."""
+    return " ".join([_summary(finding), *(text for column, text in _reading(finding) if column != "Wins")])
+
+
 def _summary(finding: Finding) -> str:
     metric = metrics.heading(finding.judged.metric, finding.unit and f"in {finding.unit}")
     better = f"; {finding.hypothesis.better} is better" if finding.paired else ""
     return " ".join([*_decision_sentences(finding), f"Metric: {metric}{better}."])
 
 
-def caption(finding: Finding) -> str:
-    """How to read the hypothesis's table, where it stands alone."""
-    return " ".join([_summary(finding), *(sentence for _, sentence in _reading(finding))])
-
-
 def reading(findings: Sequence[Finding]) -> Table:
     """How to read all the tables, with each sentence once."""
-
-    def wins(finding: Finding) -> Iterator[tuple[str, str]]:
-        if finding.paired:
-            better = f"the candidate's value is {finding.hypothesis.better}, by any amount"
-            yield "Wins", f"A pair is both arms on one {finding.noun}. It is a win if {better}."
-
-    meanings = shared({f.judged.id: [*_reading(f), *wins(f)] for f in findings})
+    meanings = shared({finding.judged.id: _reading(finding) for finding in findings})
     rows = [[column, listing(ids, len(ids)), sentence] for (column, sentence), ids in meanings.items()]
     return Table(["Column", "Claims", "Meaning"], sorted(rows), text_columns=3)
 
@@ -191,20 +178,15 @@ def reading(findings: Sequence[Finding]) -> Table:
 def _reading(finding: Finding) -> Iterator[tuple[str, str]]:
     """Sentences, each with the column that it explains."""
     words, round, title = finding.words, finding.round, finding.scale.title
-    if round.metric(finding.judged.metric).is_binary:
-        yield "Arms", "An arm's column gives its rate, with the count."
-    else:
-        yield "Arms", f"An arm's column gives {words.arm_summary} ± standard deviation over {finding.noun}s."
+    summary = f"{words.arm_summary} ± standard deviation over {finding.noun}s"
+    yield "Arms", f"An arm's column gives {'its rate, with the count' if finding.is_binary else summary}."
+    if finding.paired:
+        better = f"the candidate's value is {finding.hypothesis.better}, by any amount"
+        yield "Wins", f"A pair is both arms on one {finding.noun}. It is a win if {better}."
     if finding.judged.across:
-        yield (
-            "Verdict",
-            "Only the average is judged. It weighs the scenarios equally, and gives each arm's mean.",
-        )
+        yield "Verdict", "Only the average is judged. It weighs scenarios equally, and gives each arm's mean."
     if words.decided_by == "estimate":
-        yield (
-            title,
-            f"The arms' {words.arm_summary}s alone decide. The interval is of the pairs' mean change.",
-        )
+        yield title, f"The arms' {words.arm_summary}s alone decide. The interval is of the mean change."
         return
     estimate = "change" if finding.scale.kind == "change" else "estimate"
     verb = "comes from" if estimate == "change" and finding.scale.relative else "is"  # −20% is no ratio
@@ -227,14 +209,11 @@ def _reading(finding: Finding) -> Iterator[tuple[str, str]]:
         needed = "like the scenarios' verdicts, it is shown before Holm's correction"
     yield "p", f"A small p (one-sided, against the margin) is evidence that the criterion is met; {needed}."
     if any(row.repeated_level for row in finding.tested):
-        yield (
-            "Interval",
-            "The first look that settles a claim decides. A repeated interval holds at any look.",
-        )
+        yield "Interval", "The first look to settle a claim decides. A repeated interval holds at any look."
         if round.seeds.futility:
             yield (
                 "Verdict",
-                "From a quarter of the seeds on, a look ends a claim whose estimate misses the margin.",
+                "From a quarter of the seeds on, an estimate short of the margin ends a claim.",
             )
 
 
@@ -253,7 +232,7 @@ def _remarks(finding: Finding) -> Iterator[str]:
 
 def described_section(entry: JudgedAttempt) -> list[dict[str, object]]:
     """A table for each declared metric, of the scenarios in which no hypothesis judges it."""
-    round = entry.attempt.registration.spec
+    round = entry.round
     rows: dict[str, list[list[str]]] = {}
     for found in entry.verdicts.descriptions if entry.verdicts else ():
         by_arm = {arm.arm: arm for arm in found.arms}

@@ -9,10 +9,9 @@ from typing import Literal
 from heldout_prereg.plan.runs import Case, Run
 from heldout_prereg.spec.schema import Round
 from heldout_reports.model.inputs import JudgedAttempt
-from heldout_reports.model.scale import Scale
-from heldout_reports.sections.findings import Finding, findings_of
+from heldout_reports.sections.findings import Estimate, Finding, findings_of
 from heldout_reports.text import Cell
-from heldout_validation.judging import ArmSummary, Comparison, JudgedAverage, JudgedScenario
+from heldout_validation.judging import ArmSummary, JudgedScenario
 
 TableName = Literal["runs", "pairs", "results"]
 Rows = list[dict[str, Cell]]
@@ -24,7 +23,7 @@ _PAIR_COLUMNS = (*_NAME_COLUMNS, "seed", "baseline", "candidate", "change", "cha
 
 def run_rows(entry: JudgedAttempt) -> Rows:
     """Every run that has answered, in the plan's order. All rows have the same keys."""
-    attempt, round = entry.attempt, entry.attempt.registration.spec
+    attempt, round = entry.attempt, entry.round
     answered = [(run, attempt.results[run.run_id]) for run in attempt.plan if run.run_id in attempt.results]
     fixed = cache(lambda scenario, arm: dict(_flat(round.parameters(scenario, arm))))
     settings = [_of_case(round, r, r.case) if r.case else fixed(r.scenario, r.arm) for r, _ in answered]
@@ -97,9 +96,9 @@ def result_rows(findings: Sequence[Finding]) -> Rows:
     return [_result_row(finding, row) for finding in findings for _, row in finding.rows]
 
 
-def _result_row(finding: Finding, row: Comparison) -> dict[str, Cell]:
-    arms = row if isinstance(row, JudgedScenario | JudgedAverage) else None
-    low, high = row.interval or (None, None)
+def _result_row(finding: Finding, row: Estimate) -> dict[str, Cell]:
+    scale, (low, high) = finding.scale, row.interval or (None, None)
+    percent = "percent of seeds" if scale.kind == "share" else "percent"
     return {
         **_names(finding, row.scenario if isinstance(row, JudgedScenario) else None),
         "verdict": row.verdict,
@@ -108,26 +107,19 @@ def _result_row(finding: Finding, row: Comparison) -> dict[str, Cell]:
         "estimate": row.estimate,
         "interval_low": low,
         "interval_high": high,
-        "unit": unit_name(finding.scale, finding.judged.metric),
+        "unit": percent if scale.in_percent else scale.unit or f"units of {finding.judged.metric}",
         "level": row.level,
         "p_value": row.p_value,
         "standard_error": row.standard_error,
         "worst": row.worst,
         "method": row.method,
-        **_arm_figures("baseline", arms.baseline if arms else None),
-        **_arm_figures("candidate", arms.candidate if arms else None),
+        **_arm_figures("baseline", row.baseline),
+        **_arm_figures("candidate", row.candidate),
         "metric_unit": finding.unit or None,
         "adjusted_p": finding.judged.adjusted_p,
         "hypothesis_verdict": finding.judged.verdict,
         "repeated_level": row.repeated_level,
     }
-
-
-def unit_name(scale: Scale, metric: str) -> str:
-    """What an estimate and its interval are measured in, for a reader who sees only this cell."""
-    if scale.in_percent:
-        return "percent of seeds" if scale.kind == "share" else "percent"
-    return scale.unit or f"units of {metric}"
 
 
 def _names(finding: Finding, scenario: str | None) -> dict[str, Cell]:

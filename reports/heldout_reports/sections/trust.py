@@ -1,16 +1,20 @@
-"""How far a verdict can be trusted: what holds for every round, where a notice holds only for some."""
+"""How far a verdict can be trusted: its scope and error rate, the plan's size, who chose the seeds, and git.
+
+All this is said of every round, where a notice holds only for some.
+"""
 
 from collections.abc import Iterator
 from decimal import ROUND_UP, Context
 
-from heldout_prereg.record.views import Attempt
+from heldout_prereg.record.views import Anchor, Attempt
 from heldout_prereg.spec.cases import Pool
-from heldout_prereg.wording import listing
+from heldout_prereg.spec.schema import Round
+from heldout_prereg.wording import count, listing
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
 from heldout_reports.numbers import exact
-from heldout_reports.sections import provenance
 from heldout_reports.sections.findings import Finding, findings_of, shared
 from heldout_reports.sections.sentences import unit_noun
+from heldout_reports.text import command
 from heldout_validation.judging import words_of
 from heldout_validation.runners.traits import traits_of
 
@@ -19,23 +23,24 @@ _READABLE = "An author can read the pool. heldout knows only whether it ran thes
 _UNPROVEN = (
     "Nothing rules out other freezes in private copies or, without a published seal, a cut-off record."
 )
+OWN_PHRASE = ("--phrase", "your own words", "--by", "your name")
 
 
-def trust(report: ReportInput) -> dict[str, str]:
+def topics(report: ReportInput) -> dict[str, str]:
     """A few sentences for each topic on which there is something to say."""
-    entry, round = report.current, report.current.attempt.registration.spec
+    entry, round = report.current, report.current.round
     where = "" if len(round.drawn) == len(round.scenarios) else f", in {listing(round.drawn)}"
     picks = f" Each seed picks one {unit_noun(round, round.drawn)}{where}." if round.drawn else ""
-    topics = {
+    said = {
         "Scope": " ".join(scope(entry)),
         "Pool": _READABLE if round.pools else "",
         "Chance": " ".join([error_rate(entry), *assumptions(entry)]),
-        "Size": provenance.totals(entry),
+        "Size": totals(entry),
         "Code": " ".join(_code(entry.attempt)),
-        "Seeds": provenance.seeds_sentence(entry.attempt) + picks,
-        "Git": f"{provenance.anchor_sentence(report.anchor)} {_UNPROVEN}",
+        "Seeds": seeds_sentence(entry.attempt) + picks,
+        "Git": f"{anchor_sentence(report.anchor)} {_UNPROVEN}",
     }
-    return {topic: text for topic, text in topics.items() if text}
+    return {topic: text for topic, text in said.items() if text}
 
 
 def scope(entry: JudgedAttempt) -> Iterator[str]:
@@ -70,7 +75,7 @@ def covers(finding: Finding) -> str:
 
 def error_rate(entry: JudgedAttempt) -> str:
     """How often luck alone would pass a false claim."""
-    round = entry.attempt.registration.spec
+    round = entry.round
     tested = [h.id for h in round.hypotheses if words_of(round, h).decided_by == "interval"]
     if not tested:
         return "No claim here has a known error rate."
@@ -105,10 +110,93 @@ def _code(attempt: Attempt) -> Iterator[str]:
     round, traits = registration.spec, traits_of(registration.spec)
     if round.runs_from_copy and (traits.own_program or registration.pins):
         yield "Runs see a private copy of the pinned files. Installed programs and libraries are not frozen."
-        if unpinned := provenance.unpinned(round):
-            yield f"They also see {listing(unpinned, len(unpinned))}: unpinned, and so free to change."
+        if shown := unpinned(round):
+            yield f"They also see {listing(shown, len(shown))}: unpinned, and so free to change."
     elif traits.witnessed and registration.pins:
         yield "Runs start in place, in the author's folder. Only the pinned files were frozen."
     elif traits.own_program:
         yield "Runs start in place. No file is pinned, so the program was free to change after the freeze."
     yield from (f"Arm {arm} is commit {commit}." for arm, commit in registration.commits.items())
+
+
+def witnessed(attempt: Attempt) -> bool:
+    return traits_of(attempt.registration.spec).witnessed
+
+
+def unpinned(round: Round) -> list[str]:
+    given = round.runner.get("unpinned")
+    return list(map(str, given)) if isinstance(given, list) else []
+
+
+def seeds_sentence(attempt: Attempt) -> str:
+    """Who chose the seeds, and what that does and does not prove."""
+    registration, draw = attempt.registration, attempt.draw
+    if beacon := registration.beacon:
+        origin = f"The seeds {'came' if draw else 'will come'} from round {beacon.round}"
+        if beacon.facts:
+            return (
+                f"{origin} of a beacon, with a key or a timestamp root that heldout does not ship, which "
+                "proves nothing to a reader who does not trust that key and root."
+            )
+        return (
+            f"{origin} of the public drand beacon, due only after the plan had been timestamped: that proves "
+            "that the plan came before its seeds."
+        )
+    if draw:
+        return (
+            f"The seeds follow from the frozen plan and the phrase “{draw.phrase}”, recorded as chosen by "
+            f"{draw.by}: if they chose it after seeing the digest, they know that the author could not pick "
+            "the seeds, but others need their word for it, and a phrase that the author typed proves nothing."
+        )
+    if registration.seed_source == "challenge":
+        return (
+            "The seeds are not drawn yet: they will follow from a phrase that another person chooses after "
+            "seeing the digest, and a phrase that the author typed would prove nothing."
+        )
+    return "The freeze drew random seeds on the author's machine, so an honest author cannot tune to them."
+
+
+def anchor_sentence(anchor: Anchor) -> str:
+    commit = f"commit {(anchor.commit or '')[:12]}, {readable_time(anchor.time or '')}"
+    return {
+        "no_repository": "The study is not in a git repository.",
+        "uncommitted": "The registration is not committed to git.",
+        "before_results": f"Git shows the registration committed before any result ({commit}).",
+        "not_before_results": f"Git shows the registration committed, but not before the results ({commit}).",
+        "unknown": f"Git cannot tell whether the registration came before the results: {anchor.reason}.",
+    }[anchor.state]
+
+
+def planned_size(round: Round) -> tuple[int, int]:
+    """Seeds and runs. The plan itself is empty until the seeds are drawn."""
+    seeds = sum(map(round.seed_count, round.scenarios))
+    return seeds, seeds * len(round.arms)
+
+
+def totals(entry: JudgedAttempt) -> str:
+    """The size of the plan, and what its looks saved."""
+    round = entry.round
+    seeds, runs = planned_size(round)
+    # A test has only its own scenario's seeds, which the total would overstate.
+    counts, noun = [round.seed_count(name) for name in round.scenarios], unit_noun(round)
+    span = " to ".join(f"{n:,}" for n in sorted({min(counts), max(counts)}))
+    where = f" in {len(counts):,} scenarios ({span} in each)" if counts[1:] else ""
+    plan = f"{'at most ' if round.seeds.looks else ''}{count(runs, 'run')}"
+    parts, attempt = [f"The plan has {plan} on {count(seeds, f'held-out {noun}')}{where}."], entry.attempt
+    if entry.verdicts:
+        clean = witnessed(attempt) and not attempt.kills and max(attempt.starts.values()) == 1
+        parts.append(f"No {noun} was dropped or replaced{', and no run retried' if clean else ''}.")
+    return " ".join([*parts, *early_stops(entry)])
+
+
+def early_stops(entry: JudgedAttempt) -> Iterator[str]:
+    if (judged := entry.verdicts) and judged.runs_saved:
+        yield f"Stopping at planned looks saved {judged.runs_saved:,} of {count(judged.run_count, 'run')}."
+
+
+def replicate_command(file_name: str) -> str:
+    return command("replicate", file_name, *OWN_PHRASE)
+
+
+def readable_time(time: str) -> str:
+    return time.replace("T", " ").replace("Z", " UTC")

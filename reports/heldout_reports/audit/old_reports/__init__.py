@@ -37,7 +37,7 @@ _WARNINGS = {
 
 
 def may_be_one(report: ReportInput) -> bool:
-    return report.current.attempt.registration.rules_version <= _LAST_RULES
+    return report.current.registration.rules_version <= _LAST_RULES
 
 
 def disagreement(report: ReportInput, written: Written) -> str | None:

@@ -17,8 +17,8 @@ from heldout_reports.audit.written import Written
 from heldout_reports.formats.rendering import render
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
 from heldout_reports.numbers import MINUS
-from heldout_reports.sections.findings import Finding, findings_of
-from heldout_reports.sections.provenance import planned_size
+from heldout_reports.sections.findings import Estimate, Finding, findings_of
+from heldout_reports.sections.trust import planned_size
 from heldout_reports.text import one_line, shorten
 from heldout_validation.judging import ArmSummary, Comparison, Look
 
@@ -48,7 +48,7 @@ def unfounded(report: ReportInput, written: Written, *, is_whole: bool) -> Itera
     # The other tries, in the report's order, each with the words that introduce it.
     untold = [(f"with the phrase “{d.phrase}”", e) for e in report.replications if (d := e.attempt.draw)]
     if written.format in ("md", "html"):
-        untold += [(f", digest {e.attempt.registration.digest[:12]}.", e) for e in earlier]
+        untold += [(f", digest {e.registration.digest[:12]}.", e) for e in earlier]
     authors = sorted({_plain(t) for e in entries for t in _authors_text(e) if t}, key=len, reverse=True)
     hashes = {value for entry in entries for value in _hashes(entry)}
     entry, chapter, section = report.current, "", list[Finding]()
@@ -95,7 +95,7 @@ def _wrong_in_row(
     return wrong + [figure for figure in _ANY_FIGURE.findall(text) if not _is_rounded(figure, known)]
 
 
-def _of_row(row: Comparison, seed: str) -> list[float | None]:
+def _of_row(row: Estimate, seed: str) -> list[float | None]:
     """The figures of the seed that the row names, or else all of its own."""
     if pair := next((pair for pair in getattr(row, "pairs", ()) if str(pair.seed) == seed), None):
         return [pair.seed, pair.baseline, pair.candidate, pair.change]
@@ -105,8 +105,7 @@ def _of_row(row: Comparison, seed: str) -> list[float | None]:
         known += [look.n, look.estimate, *(look.interval or ()), 100 * look.level]
     if row.p_value is not None and not 0.001 <= row.p_value <= 0.999:  # shown as a bound
         known += [0.999] if row.p_value > 0.5 else [0.001, (1 - row.level) / 2]
-    arms = [getattr(row, "baseline", None), getattr(row, "candidate", None), *getattr(row, "references", ())]
-    return known + _of_arms([arm for arm in arms if arm], row.n)
+    return known + _of_arms([arm for arm in (row.baseline, row.candidate, *row.references) if arm], row.n)
 
 
 def _of_arms(arms: Sequence[ArmSummary], n: int) -> list[float | None]:
@@ -138,7 +137,7 @@ def _wrong_in_prose(
 
 
 def _wrong_counts(text: str, entry: JudgedAttempt, findings: Sequence[Finding]) -> Iterator[str]:
-    seeds, runs = planned_size(entry.attempt.registration.spec)
+    seeds, runs = planned_size(entry.round)
     passed = sum(finding.judged.verdict == "PASS" for finding in findings_of(entry))
     counts = {
         r"(?:The plan has (?:at most )?|^runs= )([\d,]+)": runs,
@@ -189,7 +188,7 @@ def _without(own: str, text: str) -> str:
 
 def _authors_text(entry: JudgedAttempt) -> Iterator[str | None]:
     """What the author or a program wrote, in which a figure or the word PASS states nothing of the record."""
-    registration, draw = entry.attempt.registration, entry.attempt.draw
+    registration, draw = entry.registration, entry.attempt.draw
     round = registration.spec
     yield from (round.title, round.aim, *round.limits, *round.arms, *round.scenarios)
     yield from (registration.amend_reason, *map(str, registration.changes))
@@ -201,5 +200,5 @@ def _authors_text(entry: JudgedAttempt) -> Iterator[str | None]:
 
 
 def _hashes(entry: JudgedAttempt) -> list[str]:
-    registration, seal = entry.attempt.registration, entry.attempt.seal
+    registration, seal = entry.registration, entry.attempt.seal
     return [registration.digest, *(pin.sha256 for pin in registration.pins), *([seal.hash] if seal else [])]
