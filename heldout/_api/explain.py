@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,12 +18,12 @@ from heldout_prereg.plan.seeds import design_plan
 from heldout_prereg.spec.checks import suggestion
 from heldout_prereg.spec.source import Source, read_source
 from heldout_prereg.study import Study
-from heldout_reports.formats.explain import trace_files
+from heldout_reports.formats.explain import flow_sentences, trace_files
 from heldout_reports.numbers import apart
-from heldout_reports.sections.explain import flow_sentences
 from heldout_reports.sections.metrics import unit_of, with_unit
+from heldout_reports.sections.tidy import folder_of
 from heldout_validation.execution import RunOptions, execute
-from heldout_validation.explain import Subject, flow_figures
+from heldout_validation.explain import FlowFigures, Subject, flow_figures
 from heldout_validation.preparation import as_frozen, from_folder
 from heldout_validation.runners import Runner
 from heldout_validation.runners.engine import EngineRunner
@@ -106,23 +106,29 @@ def explain(
 
 
 def _explained(source: Source, subject: Subject, pair: _Pair, *, is_worst: bool) -> Explanation:
-    scenario, arm = subject.scenario, subject.arm
-    run = pair.runs[arm]
-    which = "held-out" if pair.recorded else "design"
-    opening = f"Scenario {scenario}, {which} seed {run.seed}{f' ({run.case})' if run.case else ''}"
-    if is_worst:
-        opening += f", the worst for {' against '.join(subject.arms)} by {subject.hypothesis.metric}"
-    if isinstance(pair.runner, EngineRunner):
-        return _traced(pair.runner, source, subject, pair, opening)
-    shown = pair.runner.replay(run)
-    told = _told(source, subject, pair, opening, {arm: shown.result})
-    kept = (
-        min(pair.recorded[run.run_id].outputs, key=lambda name: name.count("/"), default=None)
-        if pair.recorded
-        else None
-    )
-    outputs = source.path.parent / Path(kept).parent if kept else None
-    return replace(told, command=shown.command, stdout=shown.stdout, stderr=shown.stderr, outputs=outputs)
+    run, runner, metric = pair.runs[subject.arm], pair.runner, subject.hypothesis.metric
+    opening = f"Scenario {subject.scenario}, {'held-out' if pair.recorded else 'design'} seed {run.seed}"
+    opening += f" ({run.case})" if run.case else ""
+    opening += f", the worst for {' against '.join(subject.arms)} by {metric}" if is_worst else ""
+
+    def told(results: Mapping[str, Result]) -> Explanation:
+        summary = f"{opening}: {' and '.join(_outcomes(results, metric, unit_of(source.round, metric)))}."
+        warnings = tuple(
+            f"This is not the run on record: {arm} {differs}."
+            for arm, result in (results.items() if pair.recorded else ())
+            if (differs := difference(pair.recorded[result.run_id], result, runner.compared))
+        )
+        return Explanation(seed=run.seed, held_out=bool(pair.recorded), summary=summary, warnings=warnings)
+
+    if isinstance(runner, EngineRunner):
+        runner.discard_bytecode()
+        traced = {arm: runner.trace(each) for arm, each in pair.runs.items()}
+        flows = {arm: flow_figures(trace) for arm, (trace, _) in traced.items()}
+        return _with_files(told({arm: result for arm, (_, result) in traced.items()}), source, subject, flows)
+    shown = runner.replay(run)
+    folder = folder_of(pair.recorded[run.run_id].outputs) if pair.recorded else None
+    found = replace(told({run.arm: shown.result}), outputs=source.path.parent / folder if folder else None)
+    return replace(found, command=shown.command, stdout=shown.stdout, stderr=shown.stderr)
 
 
 def _subject(source: Source, scenario: str, arm: str, hypothesis: str | None) -> Subject:
@@ -147,20 +153,15 @@ def _held_out(
         return None
     attempt = study.attempt(frozen) if frozen else None
     if seed is not None and not (attempt and seed in attempt.registration.seeds.get(subject.scenario, ())):
-        why = (
-            f"the latest freeze does not hold it out for {subject.scenario}"
-            if frozen
-            else "nothing is frozen"
-        )
-        cause = f"seed {seed} is not a design seed, and {why}"
+        why = f"the latest freeze does not hold it out for {subject.scenario}"
+        cause = f"seed {seed} is not a design seed, and {why if frozen else 'nothing is frozen'}"
         raise source.error(("seeds",), f"{cause}; to look at it, add it to `design`")
     if attempt is None or (seed is None and not attempt.results):
         return None
     matching = study.frozen_round(source)
-    if (
-        seed is None
-        and (seed := subject.worst_seed(attempt.registration.spec, attempt.plan, attempt.results)) is None
-    ):
+    if seed is None:
+        seed = subject.worst_seed(attempt.registration.spec, attempt.plan, attempt.results)
+    if seed is None:
         return None
     runs = _runs(source, subject, attempt.plan, seed)
     for run in runs.values():
@@ -207,13 +208,9 @@ def _runs(source: Source, subject: Subject, plan: Sequence[Run], seed: int | Non
     return {arm: runs[arm] for arm in (subject.arms if traits_of(source.round).traceable else (subject.arm,))}
 
 
-def _traced(runner: EngineRunner, source: Source, subject: Subject, pair: _Pair, opening: str) -> Explanation:
-    runner.discard_bytecode()
-    flows, results = {}, {}
-    for arm, run in pair.runs.items():
-        traced, results[arm] = runner.trace(run)
-        flows[arm] = flow_figures(traced)
-    told = _told(source, subject, pair, opening, results)
+def _with_files(
+    told: Explanation, source: Source, subject: Subject, flows: Mapping[str, FlowFigures]
+) -> Explanation:
     stem = f"round{source.round.round}_{_file_word(subject.scenario)}_{_file_word(subject.arm)}_{told.seed}"
     title = f"Round {source.round.round}: the slowest flow of {subject.arm}"
     texts = trace_files(stem, title, [told.summary, *told.warnings], flows)
@@ -223,26 +220,13 @@ def _traced(runner: EngineRunner, source: Source, subject: Subject, pair: _Pair,
     return replace(told, flows={arm: flow_sentences(flow) for arm, flow in flows.items()}, files=tuple(files))
 
 
-def _told(
-    source: Source, subject: Subject, pair: _Pair, opening: str, results: Mapping[str, Result]
-) -> Explanation:
-    """What the repeated runs gave, held against the record."""
-    metric, warnings = subject.hypothesis.metric, []
+def _outcomes(results: Mapping[str, Result], metric: str, unit: str) -> Iterator[str]:
     values = {arm: value for arm in results if (value := results[arm].metrics.get(metric)) is not None}
     figures = dict(zip(values, apart(*values.values()), strict=True))
-    outcomes = []
     for arm, result in results.items():
-        gave = f"no {metric}"
-        if arm in figures:
-            gave = f"{metric} = {with_unit(figures[arm], unit_of(source.round, metric))}"
+        gave = f"{metric} = {with_unit(figures[arm], unit)}" if arm in figures else f"no {metric}"
         cause = (result.error or "").partition("\n")[0]  # the output shows the rest
-        outcomes.append(f"{arm} gave {gave}{f' ({cause})' if cause else ''}")
-        if pair.recorded and (
-            differs := difference(pair.recorded[result.run_id], result, pair.runner.compared)
-        ):
-            warnings.append(f"This is not the run on record: {arm} {differs}.")
-    seed, summary = pair.runs[subject.arm].seed, f"{opening}: {' and '.join(outcomes)}."
-    return Explanation(seed=seed, held_out=bool(pair.recorded), summary=summary, warnings=tuple(warnings))
+        yield f"{arm} gave {gave}{f' ({cause})' if cause else ''}"
 
 
 def _file_word(name: str) -> str:

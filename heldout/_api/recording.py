@@ -83,7 +83,7 @@ class RoundResult:
 def locked_round(source: Source) -> Iterator[FrozenRound]:
     """The file's round in its locked study. It is checked before the lock and again under it."""
     JudgingStudy(source.folder).frozen_round(source)  # so that this refusal leaves not even a lock file
-    read_notes(source)  # so that unreadable notes are refused now, and do not hide the verdict later
+    read_notes(source.folder, source.round.round)  # so that unreadable ones do not hide the verdict later
     with JudgingStudy.locked(source.folder) as study:
         yield study.frozen_round(source)
 
@@ -160,7 +160,7 @@ class Recording:
             judged = JudgedAttempt(self.attempt(), verdicts)
         attempt = judged.attempt
         replication = judged if attempt.is_replication else None
-        shown = input_of(frozen, judge_attempt(frozen.attempt()) if replication else judged)
+        shown = input_of(frozen, None if replication else judged)
         found, remarks = (
             notices_of(shown, replication),
             notices([*self.remarks, *refresh_reports(frozen, shown)]),

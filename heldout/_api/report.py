@@ -16,9 +16,9 @@ from heldout_prereg.plan.runs import Run
 from heldout_prereg.record.views import Attempt
 from heldout_prereg.spec.cases import Pool
 from heldout_prereg.spec.schema import Round
-from heldout_prereg.spec.source import Source, read_source
+from heldout_prereg.spec.source import read_source
 from heldout_prereg.study import FrozenRound
-from heldout_reports import RENDERERS, Format, JudgedAttempt, ReportInput, render, report_name
+from heldout_reports import RENDERERS, Format, JudgedAttempt, ReportInput, report_name
 from heldout_reports.audit import Written, disagreement
 
 
@@ -48,44 +48,47 @@ def report(
         raise InputError(f"unknown format {format!r}; choose from {', '.join(RENDERERS)}")
     source = read_source(file)
     frozen = JudgingStudy(source.folder).frozen_round(source)
-    path = source.path.with_name(report_name(source.round.round, format)) if output is None else Path(output)
-    if output is not None:
-        path = report_files.checked_output(frozen, path)
-    target = ReportFile(path, format, None if template is None else Path(template))
-    _write(frozen, input_of(frozen, judge_attempt(frozen.attempt())), target)
+    usual = source.path.with_name(report_name(source.round.round, format))
+    path = usual if output is None else report_files.checked_output(frozen, Path(output))
+    ReportFile(frozen, path, format, None if template is None else Path(template)).write(input_of(frozen))
     return path
 
 
-def input_of(frozen: FrozenRound, current: JudgedAttempt) -> ReportInput:
-    """All that the round's report shows. `current` is its attempt, judged."""
-    return _input(frozen, _with_replications(frozen, current), {})
-
-
 def inputs_of(rounds: Iterable[FrozenRound]) -> list[ReportInput]:
-    """The same for several rounds of one study, with each attempt judged once for them all."""
-    judged: dict[str, JudgedAttempt] = {}
-    return [_input(frozen, _judged(frozen, frozen.attempt(), judged), judged) for frozen in rounds]
+    """For several rounds of one study, with each attempt judged once for them all."""
+    known: dict[str, JudgedAttempt] = {}
+    return [input_of(frozen, known=known) for frozen in rounds]
 
 
-def _input(frozen: FrozenRound, current: JudgedAttempt, judged: dict[str, JudgedAttempt]) -> ReportInput:
-    pilots, registration = frozen.pilots(), frozen.registration
+def input_of(
+    frozen: FrozenRound, current: JudgedAttempt | None = None, known: dict[str, JudgedAttempt] | None = None
+) -> ReportInput:
+    """All that the round's report shows. `current` is its attempt, if that has been judged already."""
+    pilots, registration, seen = frozen.pilots(), frozen.registration, {} if known is None else known
+
+    def judged(attempt: Attempt, entry: JudgedAttempt | None = None) -> JudgedAttempt:
+        if attempt.id not in seen:
+            entry = entry or judge_attempt(attempt)
+            seen[attempt.id] = replace(entry, replications=judge_replications(frozen.study, attempt))
+        return seen[attempt.id]
 
     def copy_of(pool: Pool) -> Path | None:
         """A pool too large for one is no part of the record, from which alone a report follows."""
         pin = next((pin for pin in registration.pins if pin.copied and pin.path == stored(pool.path)), None)
         return frozen.study.record.copies.path(registration, pin) if pin else None
 
+    current = judged(current.attempt if current else frozen.attempt(), current)
     return ReportInput(
         file_name=frozen.file_name.encode(errors="replace").decode(),
         current=replace(current, replications=()),
         anchor=frozen.anchor(),
-        earlier_attempts=[_judged(frozen, attempt, judged) for attempt in frozen.other_attempts()],
-        earlier_rounds=[_judged(frozen, attempt, judged) for attempt in frozen.earlier_rounds()],
+        earlier_attempts=list(map(judged, frozen.other_attempts())),
+        earlier_rounds=list(map(judged, frozen.earlier_rounds())),
         pilots=len(pilots),
         pilot_runs=sum(len(pilot.runs) - pilot.reused for pilot in pilots),
-        notes=_notes(frozen.study.folder, frozen.registration.number),
+        notes=read_notes(frozen.study.folder, registration.number),
         replications=current.replications,
-        other_copies=[judge_attempt(attempt) for attempt in frozen.other_copies()],
+        other_copies=list(map(judge_attempt, frozen.other_copies())),
         lost_freezes=frozen.lost_freezes(),
         facts=frozen.facts(),
         item_names=item_names(registration.spec, current.attempt.plan, copy_of),
@@ -107,21 +110,7 @@ def item_names(round: Round, runs: Iterable[Run], file_of: Callable[[Pool], Path
     return names
 
 
-def _judged(frozen: FrozenRound, attempt: Attempt, judged: dict[str, JudgedAttempt]) -> JudgedAttempt:
-    if attempt.id not in judged:
-        judged[attempt.id] = _with_replications(frozen, judge_attempt(attempt))
-    return judged[attempt.id]
-
-
-def _with_replications(frozen: FrozenRound, entry: JudgedAttempt) -> JudgedAttempt:
-    return replace(entry, replications=judge_replications(frozen.study, entry.attempt))
-
-
-def read_notes(source: Source) -> str | None:
-    return _notes(source.folder, source.round.round)
-
-
-def _notes(study: Path, number: int) -> str | None:
+def read_notes(study: Path, number: int) -> str | None:
     path = study / f"notes{number}.md"
     return read_text(path, "notes file") if path.exists() else None
 
@@ -145,13 +134,13 @@ def _refresh(frozen: FrozenRound, shown: ReportInput | None) -> list[Fact]:
     if not (targets := report_files.existing(frozen, with_markdown=shown is not None)):
         return []
     try:
-        current = shown or input_of(frozen, judge_attempt(frozen.attempt()))
+        current = shown or input_of(frozen)
     except InputError as error:
         return [Fact("report-not-written", str(target.path), {"cause": str(error)}) for target in targets]
     warnings = []
     for target in targets:
         try:
-            warnings += _write_again(frozen, current, target)
+            warnings += _write_again(current, target)
         except OSError as error:
             if shown and target is targets[0]:
                 raise  # the Markdown report is what the command was asked for
@@ -159,25 +148,20 @@ def _refresh(frozen: FrozenRound, shown: ReportInput | None) -> list[Fact]:
     return warnings
 
 
-def _write_again(frozen: FrozenRound, shown: ReportInput, target: ReportFile) -> list[Fact]:
-    if not report_files.is_ours(frozen, target):
+def _write_again(shown: ReportInput, target: ReportFile) -> list[Fact]:
+    if not target.is_ours():
         return [Fact("report-left-alone", str(target.path))]
     try:
-        _write(frozen, shown, target)
+        target.write(shown)
     except InputError as error:
-        _write(frozen, shown, ReportFile(target.path, target.format))
+        replace(target, templates=None).write(shown)
         return [Fact("report-without-templates", str(target.path), {"cause": str(error)})]
     return []
 
 
 def stale_reports(frozen: FrozenRound, shown: ReportInput) -> Iterator[str]:
     """A sentence for each of the round's report files that does not say what the record says."""
-    for target in report_files.existing(frozen):
-        text, name = target.read(target.path.name) or "", report_files.own_name(frozen, target)
-        if clause := disagreement(shown, Written(target.format, text, name, target.templates, target.read)):
-            yield f"{target.path} does not say what the record says: {clause}"
-
-
-def _write(frozen: FrozenRound, shown: ReportInput, target: ReportFile) -> None:
-    texts = render(shown, target.format, target.templates, report_files.own_name(frozen, target))
-    report_files.save(frozen, target, texts)
+    for each in report_files.existing(frozen):
+        written = Written(each.format, each.read() or "", each.own_name, each.templates, each.read)
+        if clause := disagreement(shown, written):
+            yield f"{each.path} does not say what the record says: {clause}"

@@ -11,7 +11,7 @@ import pytest
 
 from heldout_prereg.record.views import Anchor, Change, Pin
 from heldout_reports import criterion_sentence, render
-from heldout_reports.sections.findings import new_round
+from heldout_reports.sections.outcome import new_round
 from support.report_inputs import (
     hypothesis,
     listed,

@@ -10,8 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from heldout_engine import FlowTrace, Outcome, Scenario, trace
-from heldout_reports.formats.explain import trace_files
-from heldout_reports.sections.explain import flow_sentences
+from heldout_reports.formats.explain import flow_sentences, trace_files
 from heldout_validation.explain import Subject, flow_figures
 from support.judging import changed, hypothesis, study
 

@@ -11,26 +11,18 @@ from pydantic import ValidationError
 from heldout_prereg.errors import InputError
 from heldout_prereg.wording import listing
 from heldout_reports.audit import old_reports
-from heldout_reports.audit.differences import MAY_DIFFER, differences
-from heldout_reports.audit.written import Written
+from heldout_reports.audit.differences import MAY_DIFFER, Written, differences
 from heldout_reports.formats.json_form import json_form
-from heldout_reports.formats.rendering import linked_folder, render
-from heldout_reports.formats.stamp import checksum, split, state_of
+from heldout_reports.formats.rendering import linked_folder
+from heldout_reports.formats.stamp import OTHER_TRIES, checksum, split, state_of
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.json_schema import StampReport
 from heldout_reports.text import shorten
 
 __all__ = ["Written", "disagreement"]
 
-_STAMPED = {
-    "attempt",
-    "hypotheses",
-    "pilots",
-    "replications",
-    "earlier_attempts",
-    "earlier_rounds",
-    "other_copies",
-}
+# What every stamp has of the record. Later ones may have more.
+_STAMPED = dict.fromkeys(["attempt", "hypotheses", "pilots", *OTHER_TRIES])
 _STATED = re.compile(r"(PASS|FAIL(?: \(inconclusive\))?|INCOMPLETE|(?<![\w.])[+−-]?\d[\d,]*\.\d+(?!\.?\w))")
 
 
@@ -52,7 +44,7 @@ def disagreement(report: ReportInput, written: Written) -> str | None:
         return "the notes have changed since it was written"
     if stamp.lost_freezes < len(report.lost_freezes):
         return "it omits a freeze or results that only git's history holds"
-    for difference in differences(dict.fromkeys(_STAMPED) | stamp.record, state_of(report)):
+    for difference in differences(_STAMPED | stamp.record, state_of(report)):
         return f"it is out of date, since its {difference}"
     with suppress(InputError):  # its templates may be gone
         for clause in _restated(report, written, text):
@@ -65,7 +57,7 @@ def _restated(report: ReportInput, written: Written, text: str) -> Iterator[str]
     if written.format == "json":
         yield from differences(json.loads(text), json_form(report), MAY_DIFFER)
         return
-    today, *_ = render(report, written.format, written.template_dir, written.name).values()
+    today = written.anew(report)
     if written.format == "html":  # whose charts may be laid out otherwise
         text, today = (re.sub(r"(?s)<style>.*?</style>|<[^>]*>", "", page) for page in (text, today))
     stated: dict[tuple[str, ...], list[list[str]]] = {}

@@ -1,9 +1,13 @@
-"""Compares stored JSON with what the record gives today."""
+"""A report as it was stored, and how its JSON differs from what the record gives today."""
 
 import json
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
+from heldout_reports.formats.rendering import render
+from heldout_reports.model.inputs import Format, ReportInput
 from heldout_reports.text import shorten
 
 # The keys of a JSON report with sentences or advice, which releases may word and reckon otherwise, and those
@@ -11,6 +15,23 @@ from heldout_reports.text import shorten
 MAY_DIFFER = {"notices", "warnings", "visible_limits", "sentence", "detail", "covers", "assumption", "label"}
 MAY_DIFFER |= {"drawn", "seeds_needed", "anchor", "lost_freezes", "notes"}
 _TOLERANCE = 2e-6  # another SciPy moves the last digits of a figure, and a stamp keeps seven
+
+
+@dataclass(frozen=True)
+class Written:
+    """A report as it lies on disk."""
+
+    format: Format
+    text: str
+    name: str | None
+    """As `render` takes it."""
+    template_dir: Path | None
+    linked: Callable[[str], str | None]
+    """Reads a file that it links to; None if there is none."""
+
+    def anew(self, report: ReportInput) -> str:
+        """Its text, were it written today in the same way."""
+        return next(iter(render(report, self.format, self.template_dir, self.name).values()))
 
 
 def differences(

@@ -78,7 +78,7 @@ def curve_chart(title: str, bands: Mapping[str, Band]) -> str:
     means = [mean for _, mean, _ in points]
     log = 0 < _LOG_FROM * min(means) < max(means)
     legend = f"Mean ± standard deviation{', on a log scale' if log else ''}"
-    frame = Frame(title, legend, Scale("value", False, "", (None, None)), None)
+    frame = Frame(title, legend, Scale("value", False, ""), None)
     parts, head = heading(frame)
     top, marks = head + _LEGEND * len(bands) + 4, []
     # On a log scale, a band that reaches towards 0 would leave the lines no room.

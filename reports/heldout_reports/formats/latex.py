@@ -13,10 +13,9 @@ from heldout_reports.model.inputs import ReportInput
 from heldout_reports.model.parts import Files, VerdictText
 from heldout_reports.sections import figures, paper, trust
 from heldout_reports.sections.doubts import notices_of
-from heldout_reports.sections.findings import Finding, claim_verdict, findings_of
+from heldout_reports.sections.findings import Finding, findings_of
 from heldout_reports.sections.headline import headline
 from heldout_reports.sections.results import caption, result_table
-from heldout_reports.sections.sentences import full_stop
 from heldout_reports.text import shorten
 
 ROWS_PER_FLOAT = 32  # a float cannot break across pages
@@ -65,7 +64,8 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
     }
     for finding in findings:
         key = f"{key_of[finding.judged.id]}/table"
-        printed[key] = _floats("table", _tables(finding), _table_caption(finding), f"{prefix}/{key}")
+        title = f"{finding.judged.id}: {finding.claim} Verdict: {finding.verdict}."
+        printed[key] = _floats("table", _tables(finding), title, f"{prefix}/{key}")
     if findings:
         printed["forest"] = _floats("figure", _forests(figures.forest(findings)), _FOREST, f"{prefix}/forest")
     named = {
@@ -90,9 +90,8 @@ def write(report: ReportInput, files: Files, template_dir: Path | None) -> str:
         r"\expandafter\ifx\csname @nodocument\endcsname\relax",
     ]
     for place, key in enumerate(printed, start=1):
-        lines.append(
-            rf"\heldout{{{prefix}/{key}}}" + (r"\par" if place % _FLOATS_PER_PAGE_BREAK else r"\clearpage")
-        )
+        end = r"\par" if place % _FLOATS_PER_PAGE_BREAK else r"\clearpage"
+        lines.append(rf"\heldout{{{prefix}/{key}}}{end}")
     return "\n".join([*lines, r"\fi", ""])
 
 
@@ -117,11 +116,6 @@ def _floats(kind: str, bodies: Sequence[str], text: str, label: str) -> str:
     return "\n".join(["%", *floats, ""])
 
 
-def _table_caption(finding: Finding) -> str:
-    judged = finding.judged
-    return f"{judged.id}: {full_stop(finding.hypothesis.claim)} Verdict: {claim_verdict(judged)}."
-
-
 def _tables(finding: Finding) -> list[str]:
     table = result_table(finding, brief=True)
     columns = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
@@ -133,21 +127,11 @@ def _tables(finding: Finding) -> list[str]:
     rows = [" & ".join(map(_cell, row)) + r" \\" for row in table.rows]
     # Not in the caption, which many classes set in capitals.
     note = escape(" ".join(filter(None, [finding.judged.detail, caption(finding)])))
-    return [
-        "\n".join(
-            [
-                rf"{{\footnotesize\tabcolsep=3pt\heldoutfit{{\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
-                r"\toprule",
-                " & ".join(header) + r" \\",
-                r"\midrule",
-                *rows[first : first + ROWS_PER_FLOAT],
-                r"\bottomrule",
-                r"\end{tabular}}}",
-                *([] if first else [rf"\endgraf\smallskip\parbox{{\linewidth}}{{\footnotesize {note}}}"]),
-            ]
-        )
-        for first in range(0, len(rows), ROWS_PER_FLOAT)
-    ]
+    opening = rf"{{\footnotesize\tabcolsep=3pt\heldoutfit{{\begin{{tabular}}{{@{{}}{columns}@{{}}}}"
+    head = [opening, r"\toprule", " & ".join(header) + r" \\", r"\midrule"]
+    pages = (rows[first : first + ROWS_PER_FLOAT] for first in range(0, len(rows), ROWS_PER_FLOAT))
+    first, *rest = ("\n".join([*head, *page, r"\bottomrule", r"\end{tabular}}}"]) for page in pages)
+    return [first + "\n" + rf"\endgraf\smallskip\parbox{{\linewidth}}{{\footnotesize {note}}}", *rest]
 
 
 def _halves(title: str) -> list[str]:

@@ -17,6 +17,7 @@ from heldout_validation.judging import Comparison
 # A stamp holds nothing that could end its comment, so no visible text can hide from the checksum in one.
 _LINE = re.compile(r'^(?:<!--|%) heldout-stamp ([\w.,:"{}\[\]+-]+)(?: -->)?$\n?', re.MULTILINE | re.ASCII)
 _LINE_LENGTH = 2_000  # TeX cannot read lines of any length
+OTHER_TRIES = ("replications", "earlier_attempts", "earlier_rounds", "other_copies")
 
 
 def stamped(report: ReportInput, format: Format, text: str, linked: Mapping[str, str]) -> str:
@@ -34,9 +35,8 @@ def stamped(report: ReportInput, format: Format, text: str, linked: Mapping[str,
     written = json.dumps(stamp, separators=(",", ":"))
     parts = (written[start : start + _LINE_LENGTH] for start in range(0, len(written), _LINE_LENGTH))
     comment = "% heldout-stamp {}\n" if format == "tex" else "<!-- heldout-stamp {} -->\n"
-    return (
-        text.removesuffix("\n") + ("\n\n" if format == "md" else "\n") + "".join(map(comment.format, parts))
-    )
+    gap = "\n\n" if format == "md" else "\n"
+    return text.removesuffix("\n") + gap + "".join(map(comment.format, parts))
 
 
 def split(format: Format, text: str) -> tuple[str, Any]:
@@ -66,10 +66,7 @@ def state_of(report: ReportInput) -> dict[str, object]:
             for h in judged
         ],
         "pilots": report.pilots,
-        **{
-            name: [_state(entry) for entry in getattr(report, name)]
-            for name in ("replications", "earlier_attempts", "earlier_rounds", "other_copies")
-        },
+        **{name: [_state(entry) for entry in getattr(report, name)] for name in OTHER_TRIES},
     }
 
 

@@ -8,26 +8,18 @@ from rich.text import Text
 
 from heldout_prereg.notices import Notice
 from heldout_prereg.plan.seeds import design_plan
-from heldout_prereg.spec.schema import Hypothesis, Round
+from heldout_prereg.spec.schema import Round
 from heldout_prereg.wording import listing
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput, RoundStatus
 from heldout_reports.model.scale import MISSING, Scale
 from heldout_reports.numbers import MINUS, number
 from heldout_reports.sections import trust
 from heldout_reports.sections.doubts import notices_of, run_notices
-from heldout_reports.sections.findings import (
-    Finding,
-    claim_verdict,
-    findings_of,
-    seeds_text,
-    shared,
-    short_detail,
-    verdict_text,
-)
+from heldout_reports.sections.findings import Finding, findings_of, seeds_text, short_detail, verdict_text
 from heldout_reports.sections.headline import counting, headline, notice_line, tally, verdict_of
 from heldout_reports.sections.metrics import heading, unit_of
 from heldout_reports.sections.outcome import outcome
-from heldout_reports.sections.sentences import case_text, criterion_sentence, full_stop, unit_noun
+from heldout_reports.sections.sentences import case_text, criterion_sentence, shared, unit_noun
 from heldout_reports.text import one_line
 from heldout_validation.judging import PilotAssessment, PilotHypothesis, PilotScenario, words_of
 
@@ -46,8 +38,8 @@ def verdict_table(report: ReportInput, replication: JudgedAttempt | None = None)
     for finding in findings:
         judged = finding.judged
         why = "" if judged.verdict == "PASS" else f" {outcome(finding)}"
-        claim = _text(f"{judged.id}: {full_stop(finding.hypothesis.claim)}{why}")
-        parts.append(Text.assemble(_verdict(claim_verdict(judged)), " ", claim))
+        claim = _text(f"{judged.id}: {finding.claim}{why}")
+        parts.append(Text.assemble(_verdict(finding.verdict), " ", claim))
     if limits := [*trust.scope(shown), *trust.assumptions(shown)]:
         parts.append(_text(" ".join(limits)))
     parts += map(_text, trust.early_stops(shown))
@@ -67,22 +59,21 @@ def pilot_table(
 ) -> RenderableType:
     """Effects, spread and the seeds needed, per hypothesis, and then any looks to plan. Never a verdict."""
     hypotheses = {hypothesis.id: hypothesis for hypothesis in round.hypotheses}
-    cases = {
-        (run.scenario, run.seed): case_text(run.case, item_names or {})
-        for run in design_plan(round)
-        if run.case
-    }
+    cases = {(r.scenario, r.seed): case_text(r.case, item_names or {}) for r in design_plan(round) if r.case}
     parts: list[RenderableType] = []
     for pilot in assessment.hypotheses:
-        scale, pair_scale = _pilot_scales(round, hypotheses[pilot.id], pilot)
+        hypothesis, unit = hypotheses[pilot.id], unit_of(round, pilot.metric)
+        scale = Scale(words_of(round, hypothesis).figure, pilot.relative, unit)
+        paired = round.baseline_of(hypothesis) is not None
+        pair_scale = Scale("change" if paired else "value", pilot.pair_relative, unit)
         noun = unit_noun(round, [each.scenario for each in pilot.scenarios])
-        worst = "Worst pair" if pair_scale.kind == "change" else f"Worst {noun}"
+        worst = "Worst pair" if paired else f"Worst {noun}"
         header = ["Scenario", f"Design {noun}s", heading(scale.title, scale.unit), "Spread", worst]
         table = _table(*header, f"Planned {noun}s", figures=range(1, 6))
         details = shared({s.scenario: [short_detail(s.detail)] for s in pilot.scenarios if s.detail})
         for scenario in pilot.scenarios:
             table.add_row(*map(_text, _pilot_row(scenario, scale, pair_scale)))
-        parts += [_text(f"{pilot.id}: {criterion_sentence(round, hypotheses[pilot.id])}", "bold"), table]
+        parts += [_text(f"{pilot.id}: {criterion_sentence(round, hypothesis)}", "bold"), table]
         parts += [_text(f"{listing(names)}: {detail}") for detail, names in details.items()]
         parts += _worst_cases(pilot, pair_scale, cases)
         parts += [_text(pilot.advice, "yellow" if pilot.too_few else ""), Text()]
@@ -111,7 +102,7 @@ def status_table(rounds: Sequence[RoundStatus]) -> RenderableType:
             own, lead = run_notices(each), f"Round {row.number}, replication {place}. "
             verdicts.append(Text("replication ") + _verdict(counting(verdict_of(each), own)))
             cautioned += [_notice(notice, lead) for notice in own if notice not in row.notices]
-        claims = (Text.assemble(_text(f.judged.id), " ", _verdict(claim_verdict(f.judged))) for f in findings)
+        claims = (Text.assemble(_text(f.judged.id), " ", _verdict(f.verdict)) for f in findings)
         table.add_row(
             *map(_text, [str(row.number), row.file_name or MISSING, row.state]),
             Text("\n").join(verdicts),
@@ -160,15 +151,6 @@ def _scenario_rows(finding: Finding, *, with_level: bool) -> Iterator[list[Text]
     if hidden:
         passed = f"{sum(row.verdict == 'PASS' for _, row in hidden):,} of them passed"
         yield [*map(_text, [f"{len(hidden):,} more", "", "", "", "" if finding.judged.across else passed])]
-
-
-def _pilot_scales(round: Round, hypothesis: Hypothesis, pilot: PilotHypothesis) -> tuple[Scale, Scale]:
-    """Of the estimates, and of single seeds."""
-    unit, paired = unit_of(round, pilot.metric), round.baseline_of(hypothesis) is not None
-    return (
-        Scale(words_of(round, hypothesis).figure, pilot.relative, unit, (None, None)),
-        Scale("change" if paired else "value", pilot.pair_relative, unit, (None, None)),
-    )
 
 
 def _pilot_row(scenario: PilotScenario, scale: Scale, pair_scale: Scale) -> list[str]:

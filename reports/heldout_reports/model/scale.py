@@ -17,7 +17,7 @@ class Scale:
     """Candidate against baseline; one arm's own value; or the percentage of seeds that meet a criterion."""
     relative: bool
     metric_unit: str
-    bounds: Bounds
+    bounds: Bounds = (None, None)
     """The figures that pass lie between these; None is an open end."""
     uncertainty: float = 0
     """Of the surest figure, if known. Figures in the metric's unit get two digits of it."""
@@ -48,9 +48,8 @@ class Scale:
         if self.in_percent:
             text = percent(value, bounds)
         else:
-            text = fixed(value, bounds, self.uncertainty) or signed(
-                value, bounds, 3 if self.kind == "change" else 4
-            )
+            digits = 3 if self.kind == "change" else 4
+            text = fixed(value, bounds, self.uncertainty) or signed(value, bounds, digits)
         return text if self.kind == "change" else text.lstrip("+")
 
     def interval(self, ends: Bounds | None) -> str:
@@ -65,12 +64,9 @@ class Scale:
         """For a sentence: `38.2% lower`, `0.52 ms higher`, `0.9412`."""
         if self.kind != "change":
             return f"{self.figure(value)} {self.unit}".rstrip()
-        size = f"{self._size(value)} {self.unit}".rstrip()
-        return (
-            f"{size} {'lower' if value < 0 else 'higher'}"
-            if self._size(value).strip("0.%")
-            else "no different"
-        )
+        if not self._size(value).strip("0.%"):
+            return "no different"
+        return f"{self._size(value)} {self.unit}".rstrip() + (" lower" if value < 0 else " higher")
 
     def span(self, low: float | None, high: float | None) -> str:
         """For a sentence: `36.0% to 41.0% lower`, `1.2% lower to 3.0% higher`."""

@@ -14,8 +14,7 @@ from heldout_reports.text import command
 
 
 def contents(report: ReportInput, files: Files) -> dict[str, object]:
-    current = report.current
-    round = current.round
+    current, round = report.current, report.current.round
     findings, notices = findings_of(current), notices_of(report)
     groups = pairs.comparisons(findings)
     return {

@@ -152,9 +152,9 @@ def _reach(interval: Ends | None) -> Interval | None:
 
 def _dot_row(finding: Finding, scenario: JudgedScenario) -> Row:
     worst, dots = scenario.worst_pair, [pair.change for pair in scenario.pairs if pair.change is not None]
-    label = f"seed {worst.seed}: {finding.pair_scale.figure(worst.change)}" if worst else "no result"
-    passed = not finding.per_seed or scenario.verdict == "PASS"
-    return Row(scenario.scenario, label, worst.change if worst else None, passed=passed, dots=dots)
+    label = f"seed {worst.seed}: {finding.pair_scale.figure(worst.change)}" if worst else None
+    name, passed = scenario.scenario, not finding.per_seed or scenario.verdict == "PASS"
+    return Row(name, label or "results are missing", worst.change if worst else None, None, passed, dots)
 
 
 def curves(entry: JudgedAttempt) -> Iterator[str]:

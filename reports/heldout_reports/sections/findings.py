@@ -1,24 +1,21 @@
 """One judged hypothesis, with what every section and format asks of it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from heldout_prereg.plan.runs import Case
 from heldout_prereg.spec.schema import Hypothesis, Round
-from heldout_prereg.wording import count
 from heldout_reports.model.inputs import JudgedAttempt
 from heldout_reports.model.parts import VerdictText
 from heldout_reports.model.scale import MISSING, Scale
 from heldout_reports.numbers import level_text
 from heldout_reports.sections.metrics import label_of, unit_of
-from heldout_reports.sections.sentences import unit_noun
+from heldout_reports.sections.sentences import full_stop, unit_noun
 from heldout_reports.text import shorten
 from heldout_validation.judging import JudgedAverage, JudgedHypothesis, JudgedScenario, MethodWords, words_of
 
-_Text = TypeVar("_Text")
 Estimate = JudgedScenario | JudgedAverage
 AVERAGE = "Average"  # names the row of `across: mean`
 _LONGEST_DETAIL = 400  # a detail may quote a program's error output
@@ -35,6 +32,14 @@ class Finding:
     def words(self) -> MethodWords:
         """Of the method that was used, which the rules may have chosen from the data."""
         return words_of(self.round, self.hypothesis, self.tested[0].method)
+
+    @property
+    def claim(self) -> str:
+        return full_stop(self.hypothesis.claim)
+
+    @property
+    def verdict(self) -> str:
+        return "FAIL (inconclusive)" if self.judged.reason == "inconclusive" else self.judged.verdict
 
     @property
     def per_seed(self) -> bool:
@@ -96,10 +101,14 @@ class Finding:
         average = [(AVERAGE, self.judged.across)] if self.judged.across else []
         return [*average, *((scenario.scenario, scenario) for scenario in self.judged.scenarios)]
 
+    @staticmethod
+    def interval_name(row: Estimate) -> str:
+        return f"{coverage(row)} {'repeated interval' if row.repeated_level else 'interval'}"
+
     @cached_property
     def interval_label(self) -> str:
         """What all its intervals are. One that was not taken at several looks is a repeated one too."""
-        labels = sorted({interval_name(row) for row in self.tested}, key=len)
+        labels = sorted({self.interval_name(row) for row in self.tested}, key=len)
         return f"{labels[-1]} (unadjusted)" if self.judged.adjusted_p is not None else labels[-1]
 
     def interval(self, row: Estimate, *, level: bool = False) -> str:
@@ -143,25 +152,8 @@ def coverage(row: Estimate) -> str:
     return level_text(row.repeated_level or row.level)
 
 
-def interval_name(row: Estimate) -> str:
-    return f"{coverage(row)} {'repeated interval' if row.repeated_level else 'interval'}"
-
-
-def shared(texts: Mapping[str, Iterable[_Text]]) -> dict[_Text, list[str]]:
-    """For each text, the names that have it, so that it can be said once for them all."""
-    names: dict[_Text, list[str]] = {}
-    for name, own in texts.items():
-        for text in own:
-            names.setdefault(text, []).append(name)
-    return names
-
-
 def short_detail(detail: str) -> str:
     return shorten(detail, _LONGEST_DETAIL)
-
-
-def claim_verdict(judged: JudgedHypothesis) -> str:
-    return f"{judged.verdict} (inconclusive)" if judged.reason == "inconclusive" else judged.verdict
 
 
 def verdict_text(judged: JudgedHypothesis | Estimate) -> str:
@@ -169,14 +161,6 @@ def verdict_text(judged: JudgedHypothesis | Estimate) -> str:
     if judged.verdict is None:
         return MISSING
     return VerdictText(f"{judged.verdict} {(judged.reason or '').replace('_', ' ')}".rstrip())
-
-
-def new_round(seeds: int, noun: str = "seed") -> str:
-    """The count rests on a noisy estimate, so a large one is rounded up to two digits: 10,858 is 11,000."""
-    step = 10 ** (len(str(seeds)) - 2) if seeds >= 1000 else 1
-    about = count(math.ceil(seeds / step) * step, noun)
-    need = f"A new round would need about {about} per scenario for 80% power"
-    return f"{need}, if this estimate is the true value."
 
 
 def seeds_text(row: Estimate) -> str:

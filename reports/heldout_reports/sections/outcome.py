@@ -1,12 +1,13 @@
 """A hypothesis's outcome in a few plain sentences: what happened, and what a pass needed."""
 
+import math
 from collections.abc import Iterator
 
 from heldout_prereg.wording import count
 from heldout_reports.model.parts import Prose
 from heldout_reports.numbers import exact, number
 from heldout_reports.sections import metrics
-from heldout_reports.sections.findings import Estimate, Finding, interval_name, new_round, short_detail
+from heldout_reports.sections.findings import Estimate, Finding, short_detail
 from heldout_reports.sections.sentences import ON, demand, with_arms
 from heldout_validation.judging import JudgedScenario
 
@@ -42,6 +43,13 @@ def _sentences(finding: Finding) -> Iterator[str]:
         yield short_detail(detail)
     if judged.seeds_needed:
         yield new_round(judged.seeds_needed, finding.noun)
+
+
+def new_round(seeds: int, noun: str = "seed") -> str:
+    """The count rests on a noisy estimate, so a large one is rounded up to two digits: 10,858 is 11,000."""
+    step = 10 ** (len(str(seeds)) - 2) if seeds >= 1000 else 1
+    need = f"A new round would need about {count(math.ceil(seeds / step) * step, noun)} per scenario"
+    return f"{need} for 80% power, if this estimate is the true value."
 
 
 def _statement(finding: Finding, amount: str) -> str:
@@ -97,7 +105,7 @@ def _uncertainty(finding: Finding, row: Estimate) -> str:
     if not finding.by_interval or row.interval is None:
         return ""
     unadjusted = "" if finding.judged.adjusted_p is None else "unadjusted "
-    parts = [f"{unadjusted}{interval_name(row)}: {finding.scale.span(*row.interval)}"]
+    parts = [f"{unadjusted}{finding.interval_name(row)}: {finding.scale.span(*row.interval)}"]
     if row.standard_error and finding.scale.kind == "value":
         error = metrics.with_unit(number(row.standard_error, 2), finding.unit)
         parts.append(f"Monte Carlo standard error {error}")

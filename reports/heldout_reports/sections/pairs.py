@@ -49,17 +49,8 @@ def worst_section(
         arm = (baseline_failed and judged.baseline) or judged.candidate
         # Left to itself, `explain` might take the metric and the baseline of another hypothesis.
         which = ["--hypothesis", judged.id] if len(finding.round.hypotheses) > 1 else []
-        replay = command(
-            "explain",
-            report.file_name,
-            "--scenario",
-            telling.scenario,
-            "--arm",
-            arm,
-            "--seed",
-            pair.seed,
-            *which,
-        )
+        run = ("--scenario", telling.scenario, "--arm", arm, "--seed", pair.seed)
+        replay = command("explain", report.file_name, *run, *which)
     return {
         "title": _title(group),
         "figures": files.add_figures(f"pairs-{place}", figures.pairs(finding)),
@@ -101,13 +92,10 @@ def _title(group: Sequence[Finding]) -> str:
 
 def _table(finding: Finding, pairs: Sequence[tuple[str, Pair | None]], report: ReportInput) -> Table:
     judged, scale = finding.judged, finding.pair_scale
-    columns = [metrics.heading(judged.candidate, finding.unit)]
+    arms = [f"{judged.baseline} (baseline)", f"{judged.candidate} (candidate)"]
+    columns = [metrics.heading(arm, finding.unit) for arm in (arms if finding.paired else [judged.candidate])]
     if finding.paired:
-        arms = (f"{judged.baseline} (baseline)", f"{judged.candidate} (candidate)")
-        columns = [
-            metrics.heading("Change", scale.unit),
-            *(metrics.heading(arm, finding.unit) for arm in arms),
-        ]
+        columns.insert(0, metrics.heading("Change", scale.unit))
 
     def cells(name: str, pair: Pair | None) -> list[str]:
         case = finding.cases.get((name, pair.seed)) if pair else None
@@ -115,8 +103,8 @@ def _table(finding: Finding, pairs: Sequence[tuple[str, Pair | None]], report: R
         lead = [name, text] if drawn else [name]
         if pair is None:
             return [*lead, *[MISSING] * (1 + len(columns))]
-        arms = value_cells(pair.baseline, pair.candidate) if finding.paired else []
-        return [*lead, str(pair.seed), scale.figure(pair.change), *arms]
+        values = value_cells(pair.baseline, pair.candidate) if finding.paired else []
+        return [*lead, str(pair.seed), scale.figure(pair.change), *values]
 
     drawn = ["Case"] if any(name in finding.round.drawn for name, _ in pairs) else []
     return Table(["Scenario", *drawn, "Seed", *columns], [cells(*each) for each in pairs], 1 + len(drawn))

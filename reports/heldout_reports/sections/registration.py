@@ -1,6 +1,5 @@
 """What was frozen, now and earlier in the study, ready for the templates."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -69,30 +68,15 @@ def tried_sentence(report: ReportInput) -> str:
 
 
 def tried_section(report: ReportInput) -> dict[str, object]:
-    registration = report.current.registration
-    rounds = [_earlier(e, e.registration.attempt, registration) for e in report.earlier_rounds]
-    attempts = [_earlier(e, attempt_name(e, report), registration) for e in report.earlier_attempts]
-    earlier = [*rounds, *attempts]
-    tries = Counter([registration.number, *(each["round"] for each in earlier)])
-
-    def name(each: Mapping[str, Any]) -> str:
-        return (
-            f"{each['round']}, attempt {each['attempt']}" if tries[each["round"]] > 1 else str(each["round"])
-        )
-
-    rows = [[name(e), e["stressed"], e["title"], e["figures"], e["time"], e["digest"][:12]] for e in earlier]
-    amendment = _amendment(registration)
-    own, others = (
-        [(f"Round {name(e)}", e["amendment"]) for e in each if e["amendment"]] for each in (attempts, rounds)
-    )
+    rounds = [_earlier(entry, report) for entry in report.earlier_rounds]
+    attempts = [_earlier(entry, report) for entry in report.earlier_attempts]
+    rows = [each["row"] for each in (*rounds, *attempts)]
     return {
         "pilots": tried_sentence(report),
         "rounds": rounds,
         "attempts": attempts,
         "table": Table(["Round", "Verdict", "Title", "Claims", "Frozen", "Digest"], rows, text_columns=6),
-        "amendment": amendment,
-        "amendments": [*own, ("This attempt", amendment)] if amendment else own,
-        "earlier_amendments": others,
+        "amendment": _amendment(report.current.registration),
     }
 
 
@@ -102,7 +86,7 @@ def claims(entry: JudgedAttempt) -> list[dict[str, object]]:
         {
             "id": finding.judged.id,
             "verdict": finding.judged.verdict,
-            "claim": full_stop(finding.hypothesis.claim),
+            "claim": finding.claim,
             "inconclusive": finding.judged.reason == "inconclusive",
             "outcome": outcome(finding),
         }
@@ -164,24 +148,28 @@ def _setup(registration: Registration) -> Iterator[list[str]]:
         yield [f"Environment of the runs: {name}", shorten(listed, _LONGEST_LISTING)]
 
 
-def _earlier(entry: JudgedAttempt, attempt: int | str, current: Registration) -> dict[str, Any]:
-    registration = entry.registration
-    figures = (
+def _earlier(entry: JudgedAttempt, report: ReportInput) -> dict[str, Any]:
+    own, current = entry.registration, report.current.registration
+    attempt = attempt_name(entry, report) if own.number == current.number else own.attempt
+    tries = sum(each.registration.number == own.number for each in report.earlier_rounds)
+    name = str(own.number) if tries == 1 else f"{own.number}, attempt {attempt}"
+    verdict, title, time = verdict_of(entry), full_stop(own.spec.title), readable_time(own.time)
+    figures = ", ".join(
         f"{f.judged.id} {verdict_text(f.judged)}"
         + ("" if (figure := f.decisive(f.telling)) is None else f" ({f.scale.figure(figure)})")
         for f in findings_of(entry)
     )
+    stressed = VerdictText(verdict) if entry.verdicts else verdict
     return {
-        "round": registration.number,
+        "row": [name, stressed, title, figures or MISSING, time, own.digest[:12]],
+        "round": own.number,
         "attempt": attempt,
-        "title": full_stop(registration.spec.title),
-        "verdict": verdict_of(entry),
-        "stressed": VerdictText(verdict_of(entry)) if entry.verdicts else verdict_of(entry),
-        "time": readable_time(registration.time),
-        "digest": registration.digest,
-        "figures": ", ".join(figures) or MISSING,
-        "same_code": current.same_arms_and_pins(registration),
-        "amendment": _amendment(registration),
+        "title": title,
+        "verdict": verdict,
+        "time": time,
+        "digest": own.digest,
+        "same_code": current.same_arms_and_pins(own),
+        "amendment": _amendment(own),
         "claims": claims(entry),
     }
 
@@ -201,7 +189,5 @@ def _versions(registration: Registration) -> str:
     versions = [f"verdict rules {registration.rules_version}"]
     if registration.model_version is not None:
         versions.append(f"engine model {registration.model_version}")
-    versions += [
-        f"{name.replace('_', ' ')} {value}" for name, value in sorted(registration.environment.items())
-    ]
-    return ", ".join(versions)
+    found = sorted(registration.environment.items())
+    return ", ".join([*versions, *(f"{name.replace('_', ' ')} {value}" for name, value in found)])

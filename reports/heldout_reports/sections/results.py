@@ -8,17 +8,9 @@ from heldout_reports.model.parts import Files, Prose, Table
 from heldout_reports.model.scale import MISSING
 from heldout_reports.numbers import apart, exact, level_text, number, probability, with_spreads
 from heldout_reports.sections import figures, metrics
-from heldout_reports.sections.findings import (
-    Estimate,
-    Finding,
-    claim_verdict,
-    seeds_text,
-    shared,
-    short_detail,
-    verdict_text,
-)
+from heldout_reports.sections.findings import Estimate, Finding, seeds_text, short_detail, verdict_text
 from heldout_reports.sections.outcome import outcome
-from heldout_reports.sections.sentences import full_stop, unit_noun
+from heldout_reports.sections.sentences import shared, unit_noun
 from heldout_validation.judging import ArmSummary, JudgedScenario, words_of
 
 
@@ -26,8 +18,8 @@ def result_section(place: int, finding: Finding, files: Files) -> dict[str, obje
     """What the report shows of the hypothesis at that place in the file."""
     return {
         "id": finding.judged.id,
-        "claim": full_stop(finding.hypothesis.claim),
-        "verdict": claim_verdict(finding.judged),
+        "claim": finding.claim,
+        "verdict": finding.verdict,
         "metric": finding.judged.metric,
         "decision": " ".join(_decision_sentences(finding)),
         "summary": _summary(finding),

@@ -1,6 +1,7 @@
-"""Criteria in words. All sentences here are plain text; each format escapes them."""
+"""Criteria in words, and other pieces of sentences. All are plain text; each format escapes them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeVar
 
 from heldout_prereg.plan.runs import Case
 from heldout_prereg.spec.schema import Hypothesis, Round
@@ -10,6 +11,7 @@ from heldout_reports.sections import metrics
 from heldout_reports.text import one_line
 from heldout_validation.judging import words_of
 
+_Text = TypeVar("_Text")
 ON = {"seed": "on", "case": "in", "item": "on"}
 _TENTHS = {50.0: "five", 60.0: "six", 70.0: "seven", 80.0: "eight", 90.0: "nine"}
 
@@ -104,6 +106,15 @@ def _where(round: Round, hypothesis: Hypothesis) -> str:
 def case_text(case: Case, item_names: Mapping[str, str]) -> str:
     name = item_names.get(str(case.item))
     return f"{case} ({name})" if name else str(case)
+
+
+def shared(texts: Mapping[str, Iterable[_Text]]) -> dict[_Text, list[str]]:
+    """For each text, the names that have it, so that it can be said once for them all."""
+    names: dict[_Text, list[str]] = {}
+    for name, own in texts.items():
+        for text in own:
+            names.setdefault(text, []).append(name)
+    return names
 
 
 def full_stop(text: str) -> str:

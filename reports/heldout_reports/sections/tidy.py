@@ -1,7 +1,7 @@
 """A round as tidy tables of unrounded figures: a row per run, per pair or per result."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from posixpath import commonpath, dirname
 from typing import Literal
@@ -39,9 +39,14 @@ def run_rows(entry: JudgedAttempt) -> Rows:
         row |= {column: answers.get(name) for name, column in metrics.items()}
         row |= {"status": result.status, "error": result.error, "run_id": run.run_id}
         if keeps:
-            row["outputs"] = commonpath(map(dirname, result.outputs)) if result.outputs else None
+            row["outputs"] = folder_of(result.outputs)
         rows.append(row)
     return rows
+
+
+def folder_of(kept: Collection[str]) -> str | None:
+    """That of a run's kept files, from the study's."""
+    return commonpath(map(dirname, kept)) if kept else None
 
 
 def _of_case(round: Round, run: Run, case: Case) -> dict[str, Cell]:

@@ -12,8 +12,8 @@ from heldout_prereg.spec.schema import Round
 from heldout_prereg.wording import count, listing
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
 from heldout_reports.numbers import exact
-from heldout_reports.sections.findings import Finding, findings_of, shared
-from heldout_reports.sections.sentences import unit_noun
+from heldout_reports.sections.findings import Finding, findings_of
+from heldout_reports.sections.sentences import shared, unit_noun
 from heldout_reports.text import command
 from heldout_validation.judging import words_of
 from heldout_validation.runners.traits import traits_of

@@ -8,9 +8,8 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import ParseError
 
-from heldout_reports.audit.differences import MAY_DIFFER, differences
+from heldout_reports.audit.differences import MAY_DIFFER, Written, differences
 from heldout_reports.audit.old_reports.statements import OTHER_TRIES, unfounded
-from heldout_reports.audit.written import Written
 from heldout_reports.formats.json_form import json_form
 from heldout_reports.model.inputs import ReportInput
 from heldout_reports.sections.doubts import notices_of

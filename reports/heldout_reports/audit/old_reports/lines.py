@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
-from heldout_reports.audit.written import Written
+from heldout_reports.audit.differences import Written
 from heldout_reports.formats.html import page_body
 from heldout_reports.formats.latex_text import WRITTEN, keys
 from heldout_reports.sections.findings import Finding

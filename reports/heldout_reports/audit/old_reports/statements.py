@@ -12,9 +12,8 @@ from dataclasses import replace
 from decimal import Decimal
 
 from heldout_prereg.errors import InputError
+from heldout_reports.audit.differences import Written
 from heldout_reports.audit.old_reports.lines import HEADINGS, Line, lines_of
-from heldout_reports.audit.written import Written
-from heldout_reports.formats.rendering import render
 from heldout_reports.model.inputs import JudgedAttempt, ReportInput
 from heldout_reports.numbers import MINUS
 from heldout_reports.sections.findings import Estimate, Finding, findings_of
@@ -39,8 +38,7 @@ def unfounded(report: ReportInput, written: Written, *, is_whole: bool) -> Itera
     true = set()
     if written.template_dir:
         with suppress(InputError):  # what a user's templates give today is true, whatever it looks like
-            today, *_ = render(report, written.format, written.template_dir, written.name).values()
-            true = {tuple(line.cells) for line in lines_of(replace(written, text=today), [])}
+            true = {tuple(line.cells) for line in lines_of(replace(written, text=written.anew(report)), [])}
     if (verdict := report.current.verdict) and verdict not in written.text and not true:
         yield f"it does not give the verdict, which is {verdict}"
     earlier = [*report.earlier_rounds, *report.earlier_attempts]
