@@ -174,12 +174,7 @@ def _held_out(
 
 
 def _design(
-    source: Source,
-    study: Study,
-    subject: Subject,
-    seed: int | None,
-    options: RunOptions,
-    cleanup: ExitStack,
+    source: Source, study: Study, subject: Subject, seed: int | None, options: RunOptions, cleanup: ExitStack
 ) -> _Pair:
     round = source.round
     if not round.seeds.design:

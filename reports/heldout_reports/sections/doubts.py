@@ -75,9 +75,8 @@ def _of_the_runs(entry: JudgedAttempt) -> Iterator[Fact]:
         yield from judged.facts
         yield from mixed_units(attempt.results.values())
         for finding in findings_of(entry):
-            if any(
-                row.looks and row.n < row.planned for row in finding.tested if row.verdict != "INCOMPLETE"
-            ):
+            decided = (row for row in finding.tested if row.verdict != "INCOMPLETE")
+            if any(row.looks and row.n < row.planned for row in decided):
                 yield Fact("early-stop", finding.judged.id)
         if any(hypothesis.seeds_needed for hypothesis in judged.hypotheses):
             yield Fact("more-seeds")

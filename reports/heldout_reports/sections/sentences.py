@@ -34,9 +34,8 @@ def criterion_sentence(round: Round, hypothesis: Hypothesis) -> str:
         level = "" if divided else f"{level_text(1 - 2 * round.alpha)} "
         test = f", judged by the whole {level}{'repeated ' if round.seeds.looks else ''}{words.interval_name}"
         test += " at some planned look" if round.seeds.looks else ""
-        test += (
-            f" and {'Bonferroni' if divided else 'Holm'}'s correction" if round.correction == "holm" else ""
-        )
+        if round.correction == "holm":
+            test += f" and {'Bonferroni' if divided else 'Holm'}'s correction"
     proviso = f"; {words.proviso}" if words.proviso else ""
     if (limit := round.metric(hypothesis.metric).censor_at) is not None:
         proviso += f"; values above {exact(limit)} count as {exact(limit)}"

@@ -67,9 +67,7 @@ def covers(finding: Finding) -> str:
     }
     what = listing(kind for kind, is_covered in kinds.items() if is_covered)
     if finding.hypothesis.across:
-        return (
-            f"{what}, on average over these {len(names):,} scenarios: neither each one, nor others like them"
-        )
+        return f"{what}, on average over these {len(names):,} scenarios: neither each one, nor others"
     return f"{what}, taken together and not one by one" if drawn else f"{what}, and no other scenario"
 
 

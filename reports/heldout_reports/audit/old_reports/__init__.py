@@ -48,26 +48,23 @@ def disagreement(report: ReportInput, written: Written) -> str | None:
 
 def _disagreements(report: ReportInput, written: Written) -> Iterator[str]:
     text, attempt, anchor = written.text, report.current.attempt, report.anchor
-    if written.format == "json":
-        yield from differences(json.loads(text), json_form(report), MAY_DIFFER)
     # Only release 0.2.0 tells a reader how to replicate, and only it froze under rules 2.
     is_second = "heldout replicate" in text or attempt.registration.rules_version == _LAST_RULES
     is_whole = is_second and not written.template_dir
-    if written.format != "json":
+    if written.format == "json":
+        yield from differences(json.loads(text), json_form(report), MAY_DIFFER)
+    else:
         yield from unfounded(report, written, is_whole=is_whole)
-    for name, value in (
-        ("digest", attempt.registration.digest),
-        ("seal", attempt.seal and attempt.seal.hash),
-    ):
+    hashes = {"digest": attempt.registration.digest, "seal": attempt.seal and attempt.seal.hash}
+    for name, value in hashes.items():
         if value and value not in text and not written.template_dir:
             yield f"it does not give the {name}, which is {value}"
     for notice in notices_of(report) if is_whole else ():
         if _WARNINGS.get(notice.code, "") not in text:
             yield f"it lacks this warning: {notice.text}"
     missing = report.current.verdicts.missing_runs if report.current.verdicts and is_whole else 0
-    if missing and not re.search(
-        rf"(?<![\d,])(?<!of ){missing:,} (of \S+ )?runs? [a-z ]*no result yet", text
-    ):
+    says_missing = rf"(?<![\d,])(?<!of ){missing:,} (of \S+ )?runs? [a-z ]*no result yet"
+    if missing and not re.search(says_missing, text):
         yield f"it does not say how many runs have no result yet, which is {missing:,}"
     for told in OTHER_TRIES.finditer(text):
         others = report.earlier_attempts if told[1].startswith("round") else report.other_copies

@@ -110,13 +110,7 @@ def _junit(text: str) -> Iterator[Line]:
             name, problems = case.get("name", ""), [each for each in case if each.tag in _JUNIT_VERDICTS]
             verdict = _JUNIT_VERDICTS[problems[0].tag] if problems else "PASS"
             yield Line("testcase", [name])
-            for line in [
-                verdict,
-                *(each.get("message", "") for each in problems),
-                *"\n".join(case.itertext()).split("\n"),
-            ]:
-                yield (
-                    Line("tr", list(row.groups()))
-                    if (row := _JUNIT_ROW.fullmatch(line))
-                    else Line("p", [line])
-                )
+            messages = [each.get("message", "") for each in problems]
+            for line in [verdict, *messages, *"\n".join(case.itertext()).split("\n")]:
+                row = _JUNIT_ROW.fullmatch(line)
+                yield Line("tr", list(row.groups())) if row else Line("p", [line])
