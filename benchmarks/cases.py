@@ -3,8 +3,9 @@
     python benchmarks/cases.py [pools] [engine] [--rows 100000 1000000]
 
 `pools` draws a tenth of a pool's rows, each with two values from ranges, for an external round, and goes
-through the real commands. `engine` makes a pilot's runs on one worker: first with drawn settings, then with
-fixed ones that give as many packets. Times are CPU seconds, and memory is the peak of the largest process.
+through the real commands. `engine` makes a pilot's runs on one worker, in turn with drawn settings and with
+fixed ones that give as many packets, and takes the medians. Times are CPU seconds, and memory is the peak of
+the largest process.
 """
 
 import argparse
@@ -40,6 +41,7 @@ def flows(seed, hosts, size, senders, elephants):
     elephant = [False] * senders + [True] * elephants
     return {"source": sources, "destination": destinations, "size": round(size), "elephant": elephant}
 """
+TURNS = 5
 SAVE_PLAN = "import heldout; open('plan.csv', 'w').write(heldout.plan('round1.yaml'))"
 PERMUTATION = {"pattern": "permutation", "hosts": 16}
 INCAST = {"generator": "study.py:flows", "hosts": 128}
@@ -142,13 +144,17 @@ def engine_cost(folder: Path, seeds: int, **scenarios: Any) -> tuple[float, int]
 
 def engine_costs(folder: Path, seeds: int, drawn: dict[str, Any], fixed: dict[str, Any]) -> str:
     (folder / "study.py").write_text(STUDY_CODE, encoding="utf-8")
-    seconds, packets = engine_cost(folder, seeds, cases={"any": drawn})
+    _, packets = engine_cost(folder, seeds, cases={"any": drawn})
 
     def sized(size: float) -> dict[str, Any]:
         return fixed | {"traffic": fixed["traffic"] | {"size": round(size)}}
 
     size = 1e8 * packets / (2 * seeds * Scenario.from_parameters(sized(1e8), folder).work)
-    fixed_seconds, fixed_packets = engine_cost(folder, seeds, scenarios={"one": sized(size)})
+    sides = {"cases": {"any": drawn}}, {"scenarios": {"one": sized(size)}}
+    costs = [[engine_cost(folder, seeds, **side) for side in sides] for _ in range(TURNS)]
+    (seconds, _), (fixed_seconds, fixed_packets) = (
+        sorted(side)[TURNS // 2] for side in zip(*costs, strict=True)
+    )
     ratio = (seconds / packets) / (fixed_seconds / fixed_packets)
     times = f"{seconds:.1f} s | {fixed_seconds:.1f} s"
     return f"{2 * seeds} | {packets:,} | {fixed_packets:,} | {times} | {ratio:.2f}"

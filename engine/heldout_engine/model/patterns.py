@@ -37,7 +37,8 @@ class Permutation(Pattern):
     def matrix(self, seed: int) -> Matrix:
         order = shuffled(seed, self.hosts)
         measured = self.hosts - self.elephants
-        destination = np.concatenate([np.roll(ring, -1) for ring in np.split(order, [measured])])
+        rings = order[:measured], order[measured:]
+        destination = np.concatenate([part for ring in rings for part in (ring[1:], ring[:1])])
         matrix = Matrix.simultaneous(self.hosts, order, destination, self.size)
         return replace(matrix, elephant=np.arange(self.hosts) >= measured)
 

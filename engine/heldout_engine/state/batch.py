@@ -43,7 +43,7 @@ class Batch:
         """`scenario` is that of all seeds, or there is one for each. For `one_network`, see `network_of`."""
         self.scenarios = [scenario] * len(seeds) if isinstance(scenario, Scenario) else list(scenario)
         first, *others = {id(each): each for each in self.scenarios}.values()
-        if any(sharing_key(other) != sharing_key(first) for other in others):
+        if len({sharing_key(each) for each in (first, *others)}) > 1:
             raise ValueError("these scenarios cannot share a batch")
         self.settings, self.topology, self.network = first.settings, first.topology, first.network
         alike = all(other.network == first.network for other in others)
