@@ -1,4 +1,4 @@
-"""format3_study was written by release 0.3.0, in its three new formats. Never regenerate it."""
+"""record3_study was written by release 0.3.0, in its three new formats. Never regenerate it."""
 
 import shutil
 from pathlib import Path
@@ -17,7 +17,7 @@ SEALS = {
 
 @pytest.fixture
 def stored(tmp_path):
-    return shutil.copytree(Path(__file__).with_name("format3_study"), tmp_path / "stored")
+    return shutil.copytree(Path(__file__).with_name("record3_study"), tmp_path / "stored")
 
 
 def test_it_verifies_with_its_reports_and_keeps_its_verdicts_and_doubts(stored):
