@@ -203,6 +203,15 @@ def test_so_is_one_in_a_pinned_file_or_on_a_search_path_but_not_one_in_a_log(tmp
     ]
 
 
+@pytest.mark.parametrize("start", ["~", "${HOME}", "-I{}/linked", "/bin/sh {}/my home"])
+def test_a_path_into_the_study_is_known_however_it_is_spelt(tmp_path, monkeypatch, start):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "my home"))
+    (tmp_path / "linked").symlink_to(home)
+    files = {"run.sh": f"{start.replace('{}', str(tmp_path))}/exp/top.txt /opt/exp/other.txt"}
+    facts = copied(study(home / "exp", "command", "", FILES | files)).facts
+    assert [fact.subject for fact in facts if fact.code == "path-into-study"] == ["top.txt (in run.sh)"]
+
+
 def commits_study(tmp_path, **runner):
     arms = {"old": {"commit": "v1"}, "new": {"commit": "v2"}}
     return write_study(tmp_path, runner, format=2, arms=arms, seeds=TWO_RUNS)

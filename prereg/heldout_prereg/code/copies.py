@@ -179,7 +179,10 @@ def fingerprint(tree: Path, at_most: int | None = None) -> str:
 
 
 class CodeWatch:
-    """Vouches that no run has changed what later ones read: the pinned files, and the trees of `{code}`."""
+    """Vouches that no run has changed what later ones read: the pinned files, and the trees of `{code}`.
+
+    `check` vouches for every run that has ended, or raises. It is `due` when it can be afforded.
+    """
 
     def __init__(self, code: Code) -> None:
         self._pins = PinWatch(code.pins, is_copy=code.is_copy)

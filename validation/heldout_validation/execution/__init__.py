@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from heldout_prereg.code.copies import CodeWatch
 from heldout_prereg.errors import InputError
 from heldout_prereg.plan.runs import Run
 from heldout_validation.execution.batch_jobs import submitted
 from heldout_validation.execution.cluster import connected, serve_on_cluster
-from heldout_validation.execution.dispatch import Dispatcher, Log, More, Progress, Watch
+from heldout_validation.execution.dispatch import Dispatcher, Log, More, Progress
 from heldout_validation.execution.local import serve_locally
 from heldout_validation.execution.options import RunOptions, Slots
 from heldout_validation.execution.probes import DEFAULT_WAIT_S, probe
@@ -27,7 +28,7 @@ def execute(
     options: RunOptions | None = None,
     *,
     more: More | None = None,
-    watch: Watch | None = None,
+    watch: CodeWatch | None = None,
 ) -> str | None:
     """Carry out `runs`, telling `log` of each start and each result.
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
+from heldout_prereg.code.copies import CodeWatch
 from heldout_prereg.plan.runs import Result, Run
 from heldout_validation.execution.backlog import Backlog, Grouping
 from heldout_validation.runners.base import RunGroup, failed
@@ -29,14 +30,6 @@ More = Callable[[str], Iterable[Run]]
 class Log(Protocol):
     def start(self, runs: Sequence[Run]) -> None: ...
     def finish(self, result: Result) -> None: ...
-
-
-class Watch(Protocol):
-    """`check` vouches for every run that has ended, or raises. It is `due` when it can be afforded."""
-
-    @property
-    def due(self) -> bool: ...
-    def check(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -92,7 +85,7 @@ class Dispatcher:
         log: Log,
         *,
         more: More | None = None,
-        watch: Watch | None = None,
+        watch: CodeWatch | None = None,
         on_progress: Callable[[Progress], None] | None = None,
         keep_going: bool = True,
     ) -> None:
@@ -222,19 +215,20 @@ class Dispatcher:
             for group, results in held:
                 for result in results:
                     self._log.finish(result)
-                    self._backlog.add(self._more(result.run_id) if self._more else ())
+                    if self._more:
+                        self._backlog.add(self._more(result.run_id))
                 self._backlog.finish(group)
             self._report_progress()
-            self._check_first(result for _, results in held for result in results)
-            if self._backlog:
+            self._check_first(held)
+            if self._more and self._backlog:
                 self._changed.notify_all()
         except BaseException as error:
             # Under the lock, so that no other thread appends to a line that a full disk has cut short.
             self._stop(error)
 
-    def _check_first(self, results: Iterable[Result]) -> None:
+    def _check_first(self, held: Iterable[tuple[RunGroup, Sequence[Result]]]) -> None:
         if self._first is not None:
-            self._first += results
+            self._first += (result for _, results in held for result in results)
             if len(self._first) >= FIRST_FAILURES:
                 first, self._first = self._first, None
                 if not any(each.final for each in first) and len(set(map(_kind_of_failure, first))) == 1:

@@ -13,13 +13,13 @@ from heldout_prereg.code.pins import PinSet
 from heldout_prereg.errors import InputError, IntegrityError
 from heldout_prereg.files import hash_file
 from heldout_prereg.notices import Fact, notices
-from heldout_prereg.record.views import Pin
+from heldout_prereg.record.views import Pin, Registration
 from heldout_prereg.spec.schema import Round
 from heldout_prereg.spec.source import Source
 from heldout_prereg.study import FrozenRound
 from heldout_validation.preparation.files import chosen_files, folder_differences, lacking_facts, unpinned_of
 from heldout_validation.preparation.trees import resolved_commits, with_trees
-from heldout_validation.runners import Runner, make_runner
+from heldout_validation.runners import Runner, files_named, make_runner
 
 __all__ = ["Prepared", "as_frozen", "folder_differences", "from_folder"]
 
@@ -50,13 +50,13 @@ def from_folder(source: Source, *, keep_outputs: bool = False) -> Iterator[Prepa
         runner.code = Code.in_place(_pins(source, source.folder, runner.files))
         yield Prepared(source, runner, runner.code, CodeWatch(runner.code))
         return
-    files, arm_commits = chosen_files(source), resolved_commits(source)
+    files, arm_commits = chosen_files(source, files_named(source)), resolved_commits(source)
 
     def supply(name: str, target: Path) -> None:
         shutil.copy(files[name], target)
 
-    with _copy(source, list(files), supply, arm_commits) as code:
-        yield _prepared(source, code, None, keep_outputs)
+    with _from_copy(source, list(files), supply, arm_commits, keep_outputs) as ready:
+        yield ready
 
 
 @contextmanager
@@ -75,8 +75,8 @@ def as_frozen(frozen: FrozenRound, *, keep_outputs: bool = False) -> Iterator[Pr
             target.write_bytes(content)
         target.chmod(0o755 if pins[name].executable else 0o644)
 
-    with _copy(source, list(pins), supply, registration.commits, registration.pin_hashes) as code:
-        yield _prepared(source, code, registration.model_version, keep_outputs)
+    with _from_copy(source, list(pins), supply, registration.commits, keep_outputs, registration) as ready:
+        yield ready
 
 
 def _in_place(frozen: FrozenRound, source: Source, keep_outputs: bool) -> Prepared:
@@ -92,30 +92,28 @@ def _in_place(frozen: FrozenRound, source: Source, keep_outputs: bool) -> Prepar
 
 
 @contextmanager
-def _copy(
+def _from_copy(
     source: Source,
     names: Sequence[str],
     supply: Supply,
     arm_commits: Mapping[str, str],
-    hashes: Mapping[str, str] | None = None,
-) -> Iterator[Code]:
-    """Without `hashes`, the copy is what gets hashed, so that a freeze pins the very files that it tried."""
+    keep_outputs: bool,
+    frozen: Registration | None = None,
+) -> Iterator[Prepared]:
+    """Unless `frozen`, the copy is what gets hashed, so that a freeze pins the very files that it tried."""
     study, unpinned = source.folder.resolve(), unpinned_of(source)
     with scratch_folder(study) as scratch:
         folder = lay_out(scratch / "frozen", study, names, unpinned, supply)
-        pins = _pins(source, folder, names) if hashes is None else PinSet(folder, names, hashes)
-        yield with_trees(source, Code(study, folder, pins, scratch, unpinned, commits=arm_commits))
-
-
-def _prepared(source: Source, code: Code, model_version: int | None, keep_outputs: bool) -> Prepared:
-    watch = CodeWatch(code)
-    try:
-        runner = make_runner(source, code=code, model_version=model_version, keep_outputs=keep_outputs)
-    except InputError as refusal:
-        advice = [notice.text for notice in notices(lacking_facts(source, code, [str(refusal)]))]
-        raise InputError("\n".join([str(refusal), *advice])) from None
-    runner.facts += _same_commits(source.round, code.commits)
-    return Prepared(source, runner, code, watch)
+        pins = PinSet(folder, names, frozen.pin_hashes) if frozen else _pins(source, folder, names)
+        code = with_trees(source, Code(study, folder, pins, scratch, unpinned, commits=arm_commits))
+        watch, model_version = CodeWatch(code), frozen.model_version if frozen else None
+        try:
+            runner = make_runner(source, code=code, model_version=model_version, keep_outputs=keep_outputs)
+        except InputError as refusal:
+            advice = [notice.text for notice in notices(lacking_facts(source, code, [str(refusal)]))]
+            raise InputError("\n".join([str(refusal), *advice])) from None
+        runner.facts += _same_commits(source.round, code.commits)
+        yield Prepared(source, runner, code, watch)
 
 
 def _same_commits(round: Round, arm_commits: Mapping[str, str]) -> Iterator[Fact]:

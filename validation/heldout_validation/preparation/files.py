@@ -13,13 +13,13 @@ from heldout_prereg.notices import Fact
 from heldout_prereg.record.views import Registration
 from heldout_prereg.spec.source import Source
 from heldout_validation.preparation.trees import resolved_commits
-from heldout_validation.runners import OUTPUTS_FOLDER, files_named, runner_settings
+from heldout_validation.runners import OUTPUTS_FOLDER, runner_settings
 from heldout_validation.runners.traits import traits_of
 
 
-def chosen_files(source: Source) -> dict[str, Path]:
-    """What a freeze would pin now, by the names that the record gives them."""
-    named, unpinned = files_named(source), unpinned_of(source)
+def chosen_files(source: Source, named: Sequence[str]) -> dict[str, Path]:
+    """What a freeze would pin now if the runner `named` these, by the names that the record gives them."""
+    unpinned = unpinned_of(source)
     for index, name in enumerate(unpinned):
         if not (source.folder / name).exists():
             raise source.error(("runner", "unpinned"), f"{name} does not exist in the study folder")
@@ -61,7 +61,8 @@ def folder_differences(source: Source, registration: Registration) -> tuple[list
     with suppress(InputError):  # the folder need not be fit to freeze any more
         moved = resolved_commits(source)
     with suppress(InputError):
-        now |= chosen_files(source)
+        # What else the runner names is pinned already, and asking it would run the folder's unfrozen code.
+        now |= chosen_files(source, runner_settings(source).files or ())
     changed = [
         name
         for name, sha256 in registration.pin_hashes.items()

@@ -15,6 +15,11 @@ from heldout_validation.runners.interpreters import is_installed
 from heldout_validation.runners.program import ProgramRunner
 
 _IMPORT = re.compile(r"^[ \t]*(?:import|from)[ \t]+(\w+)", re.MULTILINE)
+# An absolute path through a folder NAME. It begins a word or follows an option such as -I.
+_PATH_THROUGH = (
+    r"(?:(?<![\w.})~])|(?<=-\w))"
+    r"""(?=((?:~|\$\{?HOME\}?|\w:)?/(?:[^\n'"]{0,300}?/)??NAME(?![\w.-])[^\s:;,'"]*))"""
+)
 
 
 def leaks(runner: ProgramRunner, copy: Code) -> list[Fact]:
@@ -24,15 +29,22 @@ def leaks(runner: ProgramRunner, copy: Code) -> list[Fact]:
 
 def _paths_into_study(runner: ProgramRunner, copy: Code) -> Iterator[str]:
     """Where absolute paths lead in the author's folder, unless runs are meant to go there."""
-    # It begins a word, or follows an option such as -I.
-    pattern = rf"(?:(?<![\w.}})])|(?<=-\w)){re.escape(copy.study.as_posix())}(?![\w.-])/?([^\s:;,'\"]*)"
+    pattern = re.compile(_PATH_THROUGH.replace("NAME", re.escape(copy.study.name)))
 
     def within(text: str) -> list[str]:
+        written = pattern.findall(text.replace("\\", "/")) if copy.study.name in text else []
+        paths = (Path(os.path.expanduser(os.path.expandvars(each))) for each in dict.fromkeys(written))  # noqa: PTH111
+        names = (
+            path.relative_to(top)
+            for path in paths
+            for top in (path, *path.parents)
+            if top.name == copy.study.name and Path(os.path.realpath(top)) == copy.study
+        )
         return [
-            name or "."
-            for name in (re.findall(pattern, text.replace("\\", "/")) if copy.study.name in text else ())
-            if not any(map(Path(name).is_relative_to, (WORK_FOLDER, *copy.unpinned)))
-            and not is_installed(copy.study, name)
+            name.as_posix()
+            for name in names
+            if not any(map(name.is_relative_to, (WORK_FOLDER, *copy.unpinned)))
+            and not is_installed(copy.study, str(name))
         ]
 
     for run in runner.trials:

@@ -139,9 +139,9 @@ class ProgramRunner(Runner):
     ) -> Result:
         """With `logs`, all that the run has made is afterwards in `out`."""
         own = processes.run_folder(self.copy) if self.copy else None
-        rivals = self.copy.rivals.get(run.arm, ()) if self.copy else ()
+        rivals = self.copy.rivals.get(run.arm) if self.copy else None
         if own and rivals:
-            own.newly_read(rivals)  # as an arm without a commit rightly does
+            own.newly_read(rivals)  # Any read so far was another run's.
         try:
             try:
                 with processes.logged(*logs) if logs else nullcontext():
@@ -160,9 +160,10 @@ class ProgramRunner(Runner):
         if own and rivals:
             read = set(own.newly_read(rivals)) - self.started(run)
             facts += [Fact("commit-file-passed-over", name) for name in sorted(read)]
-        result = replace(result, facts=(*result.facts, *facts)) if facts else result
+        if not (facts or self._answers.measures):
+            return result
         measured = {name: cost[measure] for name, measure in self._answers.measures.items()}
-        return replace(result, metrics={**result.metrics, **measured}) if measured else result
+        return replace(result, metrics={**result.metrics, **measured}, facts=(*result.facts, *facts))
 
     def _read_files(self, run: Run, processes: ProcessGroup, made: Path, log: Path) -> Result:
         assert self._read
