@@ -18,6 +18,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from measuring import Cost, measure
@@ -29,7 +30,7 @@ def simulate(seed, gain):
 SCRIPT = """\
 echo "$1" > made.txt
 yes 'a line of a log' | head -c "${3:-0}"
-printf '\\n{"cost": %d}\\n' $((100 + $1 % 7 - $2 * (1 + $1 % 3)))
+printf '\\n{"cost": %d}\\n' $((100000 + $1 % 997 - $2 * 5000))
 """
 READ = """\
 import json
@@ -128,15 +129,18 @@ def pins(options: argparse.Namespace) -> None:
 
 
 def release(options: argparse.Namespace) -> None:
-    """In turns, and the best of three, since other work on the machine only ever adds time."""
+    """In turns, and the median of nine, since a shared machine's speed changes from minute to minute."""
     if not options.against:
         return
     pythons = {"the other": options.against, "this": None}
     turns = [
         {name: measure_round(20_000, options.jobs, other_release=each)[0] for name, each in pythons.items()}
-        for _ in range(3)
+        for _ in range(9)
     ]
-    print_times("release", {name: Cost(*map(min, *(turn[name] for turn in turns))) for name in pythons})
+    print_times(
+        "release",
+        {name: Cost(*map(median, zip(*(turn[name] for turn in turns), strict=True))) for name in pythons},
+    )
 
 
 def folder(options: argparse.Namespace) -> None:

@@ -96,9 +96,9 @@ class RunFolder:
 
     def _put_back(self, folder: str, members: set[_Member], into: Path | None) -> _Folder:
         found = _members(folder)
-        for name, _, _ in found - members:
+        for name, _, _ in (new := found - members):
             self._take(f"{folder}{os.sep}{name}", into)
-        missing = members - found
+        missing = members - found if len(found) - len(new) < len(members) else ()
         for name, _, is_folder in missing:
             if (path := f"{folder}{os.sep}{name}") in self._names:
                 self._supply(self._names[path], Path(path))

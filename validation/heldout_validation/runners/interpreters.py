@@ -100,7 +100,8 @@ class Python:
         """
         _, prefixes, path = self._asked()
         editables = {name: each for name, each in _editable_installs(path) if name != "heldout"}
-        pinned = {Path(os.path.normpath(code.study / name)).parent for name in code.pins.hashes}
+        folders = {name.rpartition("/")[0] for name in code.pins.hashes}
+        pinned = {Path(os.path.normpath(code.study / name)) for name in folders}
         roots = [*live] + [
             project
             for project, names in editables.values()
