@@ -2,8 +2,8 @@
 
     python benchmarks/overhead.py [TABLE ...] [--against OTHER/bin/python] [--jobs N]
 
-Each round does next to nothing, and goes through the real commands. Times include start-up, and memory is the
-peak of the largest process. The tables:
+Each round does next to nothing, and but for `folder` goes through the real commands.
+Times include start-up, and memory is the peak of the largest process. The tables:
 
     sizes     run, report and verify, on rounds of more and more Python runs
     pins      1,000 Python runs, with one pinned file and with 5,000
@@ -16,12 +16,19 @@ import argparse
 import json
 import sys
 import tempfile
+import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from measuring import Cost, measure
+
+from heldout_prereg.plan.runs import Run
+from heldout_prereg.spec.source import read_source
+from heldout_validation.preparation import from_folder
+from heldout_validation.processes.process_group import ProcessGroup
 
 MODEL = """\
 def simulate(seed, gain):
@@ -58,6 +65,23 @@ MANY_PINS = 5000
 LARGE_BYTES = 500_000_000
 
 
+def write_round(
+    folder: Path, runs: int, runner: Mapping[str, Any], files: Mapping[str, int], format: int = 2
+) -> Path:
+    """`files` has sizes."""
+    text = ROUND.format(format=format, runner=json.dumps(runner), seeds=runs // 2)
+    for file, content in {"model.py": MODEL, "sim.sh": SCRIPT, "m.py": READ}.items():
+        if file in text:  # so that both formats pin the same files
+            (folder / file).write_text(content, encoding="utf-8")
+    for file, size in files.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / file).open("wb") as opened:
+            opened.write(file.encode())
+            opened.truncate(size)
+    (folder / "round1.yaml").write_text(text, encoding="utf-8")
+    return folder / "round1.yaml"
+
+
 def measure_round(
     runs: int,
     jobs: int | None,
@@ -67,20 +91,11 @@ def measure_round(
     steps: tuple[str, ...] = ("run",),
     other_release: str | None = None,
 ) -> list[Cost]:
-    """What each of the commands `steps` costs, on a round that has just been frozen. `files` has sizes."""
+    """What each of the commands `steps` costs, on a round that has just been frozen."""
     options = {"run": ["--jobs", str(jobs)]} if jobs else {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        text = ROUND.format(format=1 if other_release else 2, runner=json.dumps(runner), seeds=runs // 2)
-        (folder / "round1.yaml").write_text(text, encoding="utf-8")
-        for file, content in {"model.py": MODEL, "sim.sh": SCRIPT, "m.py": READ}.items():
-            if file in text:  # so that both formats pin the same files
-                (folder / file).write_text(content, encoding="utf-8")
-        for file, size in (files or {}).items():
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            with (folder / file).open("wb") as opened:
-                opened.write(file.encode())
-                opened.truncate(size)
+        write_round(folder, runs, runner, files or {}, format=1 if other_release else 2)
         heldout = [other_release or sys.executable, "-m", "heldout"]
         return [
             measure([*heldout, step, "round1.yaml", *options.get(step, [])], folder)
@@ -144,8 +159,7 @@ def release(options: argparse.Namespace) -> None:
 
 
 def folder(options: argparse.Namespace) -> None:
-    """Rounds of two sizes part what each run costs from what a command costs once."""
-    few, more = 20, 1020
+    """The studies take turns run by run, in this process, so that the machine's changes of speed hit all."""
     studies = {
         "in place, 1 file": (COMMAND | {"in_place": True}, {}),
         "1 file": (COMMAND, {}),
@@ -153,12 +167,23 @@ def folder(options: argparse.Namespace) -> None:
         f"{MANY_PINS:,} files where the run writes": (COMMAND, many_files(0)),
         f"a file of {LARGE_BYTES // 10**6} MB": (COMMAND, {"data.bin": LARGE_BYTES}),
     }
-    print_head("pinned", "CPU time once", "per run", "more than in place")
-    each_ms = []
-    for name, study in studies.items():
-        small, large = (measure_round(runs, 1, *study)[0].cpu_seconds for runs in (few, more))
-        each_ms.append(1000 * (large - small) / (more - few))
-        print_row(name, f"{small:.1f} s", f"{each_ms[-1]:.1f} ms", f"{each_ms[-1] - each_ms[0]:.1f} ms")
+    seconds: dict[str, list[float]] = {name: [] for name in studies}
+    with ExitStack() as stack:
+        workers = {}
+        for name, study in studies.items():
+            file = write_round(Path(stack.enter_context(tempfile.TemporaryDirectory())), 6, *study)
+            runner = stack.enter_context(from_folder(read_source(file))).runner
+            workers[name] = runner, stack.enter_context(ProcessGroup(runner.folder))
+        for seed in range(500):
+            for name, (runner, processes) in workers.items():
+                began = time.perf_counter()
+                (result,) = runner.attempt([Run("r", "only", "old", seed)], processes)
+                seconds[name].append(time.perf_counter() - began)
+                assert result.final, result.error
+    print_head("pinned", "first run", "median run", "more than in place")
+    in_place = median(next(iter(seconds.values())))
+    for name, each in seconds.items():
+        print_row(name, *(f"{1000 * s:.1f} ms" for s in (each[0], median(each), median(each) - in_place)))
 
 
 def output(options: argparse.Namespace) -> None:

@@ -24,13 +24,13 @@ MAX_OWN_BYTES = 100_000_000
 _BACKDATED_S = 10
 
 _Status = tuple[int, ...] | None
-_Member = tuple[str, int, bool]  # its name, its inode, and whether it is a folder
+_Members = dict[str, tuple[int, bool]]  # by name: its inode, and whether it is a folder
 
 
 @dataclass
 class _Folder:
     status: _Status
-    members: set[_Member]
+    members: _Members
 
 
 class RunFolder:
@@ -66,7 +66,9 @@ class RunFolder:
         pending = [str(self._root)]
         for folder in pending:
             self._folders[folder] = noted = self._noted(folder, _members(folder))
-            inside = (f"{folder}{os.sep}{name}" for name, _, is_folder in noted.members if is_folder)
+            inside = (
+                f"{folder}{os.sep}{name}" for name, (_, is_folder) in noted.members.items() if is_folder
+            )
             pending += [path for path in inside if os.path.realpath(path) == path]
 
     def sweep(self, into: Path | None) -> None:
@@ -94,12 +96,18 @@ class RunFolder:
     def cleanup(self) -> None:
         remove(self._root)
 
-    def _put_back(self, folder: str, members: set[_Member], into: Path | None) -> _Folder:
-        found = _members(folder)
-        for name, _, _ in (new := found - members):
+    def _put_back(self, folder: str, members: _Members, into: Path | None) -> _Folder:
+        unseen = members.copy()
+        with os.scandir(folder) as entries:  # In one pass, since there may be thousands.
+            new = [
+                e.name
+                for e in entries
+                if unseen.pop(e.name, None) != (e.inode(), e.is_dir(follow_symlinks=False))
+            ]
+        for name in new:
             self._take(f"{folder}{os.sep}{name}", into)
-        missing = members - found if len(found) - len(new) < len(members) else ()
-        for name, _, is_folder in missing:
+        missing = unseen | {name: members[name] for name in new if name in members}
+        for name, (_, is_folder) in missing.items():
             if (path := f"{folder}{os.sep}{name}") in self._names:
                 self._supply(self._names[path], Path(path))
             elif path in self._links:
@@ -139,7 +147,7 @@ class RunFolder:
         os.utime(path, self._date)
         self._copies.setdefault(path.rpartition(os.sep)[0], {})[path] = _status(path)
 
-    def _noted(self, folder: str, members: set[_Member]) -> _Folder:
+    def _noted(self, folder: str, members: _Members) -> _Folder:
         os.utime(folder, self._date)
         return _Folder(_status(folder), members)
 
@@ -154,9 +162,9 @@ def _first_few(code: Code) -> set[str]:
     return chosen
 
 
-def _members(folder: str) -> set[_Member]:
+def _members(folder: str) -> _Members:
     with os.scandir(folder) as entries:
-        return {(entry.name, entry.inode(), entry.is_dir(follow_symlinks=False)) for entry in entries}
+        return {entry.name: (entry.inode(), entry.is_dir(follow_symlinks=False)) for entry in entries}
 
 
 def _status(path: str) -> _Status:
