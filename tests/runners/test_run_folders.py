@@ -197,6 +197,8 @@ def test_so_is_one_in_a_pinned_file_or_on_a_search_path_but_not_one_in_a_log(tmp
     files = {"run.cfg": f"prompt: {here}/top.txt", "old.log": str(here), "link": f"https://site{here}/a"}
     monkeypatch.setenv("CLASSPATH", str(here / "secret"))
     monkeypatch.setenv("OLDPWD", str(here))
+    monkeypatch.setenv("CMAKE_PREFIX_PATH", str(here / "env"))
+    files["env/pyvenv.cfg"] = ""
     assert copied(study(tmp_path, "command", "", FILES | files)).facts[-2:] == [
         Fact("path-into-study", "top.txt (in run.cfg)"),
         Fact("path-into-study", "a folder (in $CLASSPATH)"),

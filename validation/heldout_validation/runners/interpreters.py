@@ -29,14 +29,14 @@ _PATIENCE_S = 60
 
 
 def is_installed(study: Path, name: str) -> bool:
-    """Whether this path from the study is that of a file in a virtual environment, or of a Python.
+    """Whether this path from the study is that of a virtual environment, of a file in one, or of a Python.
 
     A file of that name that really lies among the study's own is what is studied, or a script.
     """
     path = Path(os.path.normpath(study / name))
     if _NAME.fullmatch(path.name) and (os.path.islink(path) or study not in path.parents):  # noqa: PTH114
         return True
-    return any(is_environment(parent) for parent in path.parents if not study.is_relative_to(parent))
+    return any(is_environment(each) for each in (path, *path.parents) if not study.is_relative_to(each))
 
 
 def stand_ins(argv: Sequence[str], study: Path, *, in_copy: bool) -> dict[str, str]:
