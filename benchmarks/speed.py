@@ -4,7 +4,7 @@
 
 Prints the tables of docs/reference/benchmarks.md. All sides are whole processes, start-up included. They
 take turns, and the median counts. uet-htsim runs one seed per process, so its time is multiplied by the
-number of runs. `--before` adds the time of another installation of heldout.
+number of runs. `--before` adds the ratio to another installation's time, turn by turn.
 
 `--only kernel` sets the queues' time beside that of a bare sort, scan and move of the same packets.
 """
@@ -106,8 +106,8 @@ def against_htsim(htsim: Path, before: str | None, turns: int, only: list[str]) 
         batches, others, earlier, singles = [], [], [], []
         for turn in range(1, turns + 1):
             batches.append(ours(sys.executable))
+            earlier += [batches[-1].cpu_seconds / ours(before).cpu_seconds] if before else []
             others.append(theirs(turn))
-            earlier += [ours(before).cpu_seconds] if before else []
             singles += [sim_cost(sys.executable, name, str(turn)).cpu_seconds] if single else []
         seconds, one_of_theirs = median(batch.cpu_seconds for batch in batches), median(others)
         print_row(
@@ -118,7 +118,7 @@ def against_htsim(htsim: Path, before: str | None, turns: int, only: list[str]) 
             f"{one_of_theirs * runs / seconds:.1f}",
             f"{median(batch.megabytes for batch in batches):.0f} MB",
             f"{one_of_theirs / median(singles):.1f}" if singles else "",
-            *([f"{seconds / median(earlier):.2f}" if earlier else ""] if before else []),
+            *([f"{median(earlier):.2f} ({min(earlier):.2f} to {max(earlier):.2f})"] if before else []),
         )
 
     columns = ["case", "runs", "engine", "uet-htsim", "times faster", "memory", "times faster, one seed"]
@@ -234,12 +234,13 @@ def main() -> None:
         for python in filter(None, (sys.executable, arguments.before)):
             sim_cost(python, "single-flow", "1")
         against_htsim(arguments.htsim.resolve(), arguments.before, arguments.turns, arguments.only)
-        if not arguments.only or "kernel" in arguments.only:
-            print()
-            kernel()
         if not arguments.only or "growth" in arguments.only:
             print()
             growth(arguments.turns)
+        # Last, since a child's peak memory counts what this process held when it started the child.
+        if not arguments.only or "kernel" in arguments.only:
+            print()
+            kernel()
 
 
 if __name__ == "__main__":
