@@ -383,6 +383,15 @@ def test_a_commit_that_reads_the_working_version_of_its_file_gets_a_warning(repo
     assert ("commit-file-passed-over" in codes(result.notices)) == is_warned
 
 
+@pytest.mark.parametrize("leads_back", [True, False])
+def test_a_committed_link_to_the_working_files_gets_a_warning(repo, tmp_path, leads_back):
+    (repo / "settings").symlink_to(repo / "sim.src" if leads_back else "sim.src")
+    commit(repo)
+    heldout.freeze(file := tmp_path / "study" / "round1.yaml")
+    texts = [each.text for each in heldout.run(file, jobs=1).notices if each.code == "path-into-study"]
+    assert ["sim.src (by the link settings)" in text for text in texts] == [True] * leads_back
+
+
 def test_a_build_cannot_find_the_authors_repository(repo):
     write(repo, {"round1.yaml": COMMITS, "build.sh": "git rev-parse HEAD || echo no repository; exit 7"})
     commit(repo)

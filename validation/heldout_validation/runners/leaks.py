@@ -23,7 +23,8 @@ _PATH_THROUGH = (
 
 
 def leaks(runner: ProgramRunner, copy: Code) -> list[Fact]:
-    paths = (Fact("path-into-study", name) for name in _paths_into_study(runner, copy))
+    names = *_paths_into_study(runner, copy), *_links_back(runner, copy)
+    paths = (Fact("path-into-study", name) for name in names)
     return list(dict.fromkeys([*paths, *_stray_imports(runner, copy), *_old_outputs(runner)]))
 
 
@@ -40,12 +41,7 @@ def _paths_into_study(runner: ProgramRunner, copy: Code) -> Iterator[str]:
             for top in (path, *path.parents)
             if top.name == copy.study.name and Path(os.path.realpath(top)) == copy.study
         )
-        return [
-            name.as_posix()
-            for name in names
-            if not any(map(name.is_relative_to, (WORK_FOLDER, *copy.unpinned)))
-            and not is_installed(copy.study, str(name))
-        ]
+        return [name.as_posix() for name in names if not _is_meant(name, copy)]
 
     for run in runner.trials:
         yield from within("\n".join([*runner.texts(run), *runner.variables(runner.values(run)).values()]))
@@ -59,11 +55,32 @@ def _paths_into_study(runner: ProgramRunner, copy: Code) -> Iterator[str]:
             yield f"a folder (in ${name})"
 
 
+def _links_back(runner: ProgramRunner, copy: Code) -> Iterator[str]:
+    """Links that were committed, or made by a build, and lead out of their tree to the working files."""
+    live = _working_folders(runner, copy)
+    for tree in sorted(set(copy.trees.values())):
+        for link in sorted(filter(Path.is_symlink, tree.rglob("*"))):
+            target = Path(os.path.realpath(link))
+            if any(map(target.is_relative_to, live)):
+                name = Path(os.path.relpath(target, copy.study))
+                if not _is_meant(name, copy):
+                    yield f"{name.as_posix()} (by the link {link.relative_to(tree).as_posix()})"
+
+
+def _is_meant(name: Path, copy: Code) -> bool:
+    """Whether runs are meant to reach this place, which is named from the study."""
+    return any(map(name.is_relative_to, (WORK_FOLDER, *copy.unpinned))) or is_installed(copy.study, str(name))
+
+
+def _working_folders(runner: ProgramRunner, copy: Code) -> list[Path]:
+    tops = (each for each in (copy.study, *copy.study.parents) if (each / ".git").exists())
+    return [next(tops, copy.study), (copy.study / (runner.settings.repo or "")).resolve()]
+
+
 def _stray_imports(runner: ProgramRunner, copy: Code) -> Iterator[Fact]:
     """Modules that would come from the author's working files, or from other ones than their commit's."""
     imported = {name for file, text in copy.texts() if file.endswith(".py") for name in _IMPORT.findall(text)}
-    tops = (each for each in (copy.study, *copy.study.parents) if (each / ".git").exists())
-    live = [next(tops, copy.study), (copy.study / (runner.settings.repo or "")).resolve()]
+    live = _working_folders(runner, copy)
     for python, run in runner.distinct_pythons().values():
         used = imported | {text.partition(".")[0] for text in runner.texts(run)}  # as in `-m tool.cli`
         found, hidden = python.stray_modules(copy, live, runner.first_on_path(run), used)
