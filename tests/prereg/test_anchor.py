@@ -173,3 +173,17 @@ def test_the_history_is_searched_no_more_often_for_more_rounds(repo, monkeypatch
         ("before_results",)
     }
     assert len(searches) == 3
+
+
+@pytest.mark.parametrize(("rules", "is_cut"), [("/scratch/", False), ("*.jsonl", True), ("record/", True)])
+def test_only_a_study_that_a_clone_would_hold_in_part_is_warned_of(repo, rules, is_cut):
+    write(repo, {".gitignore": rules, "scratch/round1.yaml": "", f"scratch/{ATTEMPT}/results.jsonl": ""})
+    assert ("record-ignored" in said(repo / "scratch")) == is_cut
+
+
+def test_an_ignored_study_of_which_some_files_are_tracked_is_warned_of(repo):
+    write(
+        repo, {".gitignore": "/scratch/", "scratch/round1.yaml": "", f"scratch/{ATTEMPT}/results.jsonl": ""}
+    )
+    git(repo, "add", "--force", "scratch/round1.yaml")
+    assert "record-ignored" in said(repo / "scratch")

@@ -134,6 +134,8 @@ def ignore_facts(study: Path, future: Iterable[Path] = ()) -> list[Fact]:
     needed = [path.as_posix() for path in paths if _NOT_KEPT.isdisjoint(path.parts[:4])]
     try:
         ignored = git.ignored(record, dict.fromkeys(needed)) if needed else []
+        if ignored and git.ignored(study, ["."]) and not git.ask(study, "ls-files"):
+            return []  # the whole study is kept out of the repository, so no clone holds a part of it
     except git.NoRepository:
         return []
     except git.GitFailed as failure:
