@@ -99,7 +99,7 @@ def check(file: StrPath, *, wait: float = DEFAULT_WAIT_S, slots: Slots | None = 
         found = notices([*facts, *ignored_pins(ready), *_against_freeze(study, ready)])
     return Checked(
         round=round,
-        runs=len(round.arms) * sum(map(round.seed_count, round.scenarios)),
+        runs=round.run_count,
         criteria={hypothesis.id: criterion_sentence(round, hypothesis) for hypothesis in round.hypotheses},
         pinned=tuple(code.pins.hashes),
         warnings=warning_texts(found),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from heldout._api import report_files
 from heldout._api.report_files import ReportFile
@@ -102,7 +102,7 @@ def item_names(round: Round, runs: Iterable[Run], file_of: Callable[[Pool], Path
         if pool.is_glob or not (path := file_of(pool)):
             continue
         column = pool.group_by or pool.id or "id"
-        for line, row in read_rows(path, PurePosixPath(pool.path.lower()).suffix):
+        for line, row in read_rows(path, pool.path):
             if column not in row:
                 break
             if (place := f"{pool.path}:{line}") in wanted:

@@ -12,7 +12,7 @@ from heldout._api.status import study_in
 from heldout_prereg.code.pins import stored
 from heldout_prereg.display import ShownAsFields
 from heldout_prereg.errors import InputError, IntegrityError
-from heldout_prereg.files import both_hashes
+from heldout_prereg.files import hash_bytes
 from heldout_prereg.notices import Fact, Notice, notices, warning_texts
 from heldout_prereg.plan.pools import check_listing
 from heldout_prereg.record.views import Anchor, Attempt, Draw, Stage
@@ -185,7 +185,7 @@ def _check_outputs(study: Path, attempt: Attempt) -> int:
     for result in attempt.results.values():
         for name, sha256 in result.outputs.items():
             if (study / name).is_file():
-                if both_hashes(study / name)[1] != sha256:
+                if hash_bytes(study / name) != sha256:
                     cause = f"{study / name} is not the file that run {result.run_id} left"
                     raise IntegrityError(f"{cause}; put that back, or move this one away")
                 found += 1

@@ -25,6 +25,10 @@ def without_math(html: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
 
 
+def plain_line(notice: Notice) -> str:
+    return f"{notice.level.capitalize()}: {notice.text} [{notice.code}]"
+
+
 def sentence_html(text: str) -> str:
     parts = map(escape, code_spans(text))
     return "".join(f"<code>{part}</code>" if place % 2 else part for place, part in enumerate(parts))
@@ -39,7 +43,7 @@ def _fields(result: Any) -> Iterator[tuple[str, str]]:
 
 def _html(value: object) -> str:
     if isinstance(value, Notice):
-        return sentence_html(f"{value.level.capitalize()}: {value.text} [{value.code}]")
+        return sentence_html(plain_line(value))
     if is_dataclass(value):
         return ", ".join(f"{name}: {text}" for name, text in _fields(value))
     if isinstance(value, tuple):

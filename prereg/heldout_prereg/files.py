@@ -57,6 +57,12 @@ def hash_file(path: Path) -> str:
     return both_hashes(path)[0]
 
 
+def hash_bytes(path: Path) -> str:
+    """SHA-256 of the very bytes, for a file that never passes through git."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def both_hashes(source: Path | bytes) -> tuple[str, str]:
     """That of `hash_file`, and that of the very bytes."""
     exact, as_text = hashlib.sha256(), None  # the two are one until the first CR

@@ -112,12 +112,17 @@ def as_repository() -> Iterator[tuple[str, ...]]:
         yield f"--git-dir={empty}", "--work-tree=."
 
 
+def top_folder(study: Path) -> Path:
+    """That of the repository around the study, or else the study's own."""
+    return next((each for each in (study, *study.parents) if os.path.lexists(each / ".git")), study)
+
+
 def ignored_near(study: Path, paths: Iterable[Path]) -> set[Path]:
     """Those that any repository around them ignores, or that lie behind an ignored link. All are absolute.
 
     A study that is in no repository yet counts as one, if it has rules.
     """
-    own = next((each for each in (study, *study.parents) if os.path.lexists(each / ".git")), study)
+    own = top_folder(study)
 
     @cache
     def repositories(folder: Path) -> tuple[Path, ...]:

@@ -3,6 +3,12 @@ import pytest
 from support.studies import Study
 
 
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """On a slow machine, "Still working..." would fail every test that expects nothing on standard error."""
+    monkeypatch.setattr("heldout.cli.output.SILENCE_S", 600)
+
+
 @pytest.fixture
 def study(tmp_path):
     return Study.create(tmp_path / "study")

@@ -35,8 +35,7 @@ def test_only_run_exits_1_for_a_failing_round(study):
     assert cli("status", study.folder).code == 0
 
 
-def test_check_prints_the_plan_and_writes_nothing(study, monkeypatch):
-    monkeypatch.setattr("heldout.cli.output.SILENCE_S", 600)
+def test_check_prints_the_plan_and_writes_nothing(study):
     before = study.contents()
     ended = study("check", expect=0)
     assert all(part in ended.out for part in ("16 runs", "8 held-out seeds", "model.py", "H1", "2%"))

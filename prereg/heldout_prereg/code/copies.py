@@ -78,9 +78,9 @@ class Code:
             for arm in self.commits
         }
 
-    def texts(self) -> Iterator[tuple[str, str]]:
-        """The name and content of each pinned file that is small and not binary."""
-        for name in self.pins.hashes:
+    def texts(self, suffix: str = "") -> Iterator[tuple[str, str]]:
+        """The name and content of each pinned file that ends so, and is small and not binary."""
+        for name in (name for name in self.pins.hashes if name.endswith(suffix)):
             with (self.folder / name).open("rb") as file:
                 content = file.read(MAX_COPIED_BYTES + 1)
             if len(content) <= MAX_COPIED_BYTES and b"\0" not in content:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from heldout_prereg.canonical import sha256
@@ -149,7 +149,7 @@ def _read_rows(version: _Version) -> Contents:
     pool, path, contents = version.pool, version.path, Contents(version.pool)
     rows = contents.entries  # by key; with groups, these are joined at the end
     groups: dict[str, list[str]] = {}
-    for line, row in read_rows(path, PurePosixPath(pool.path.lower()).suffix):
+    for line, row in read_rows(path, pool.path):
         if len(rows) + contents.repeats >= MAX_ROWS:
             raise located(path, line, f"the limit for a pool is {MAX_ROWS:,} rows")
         try:

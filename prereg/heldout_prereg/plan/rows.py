@@ -4,7 +4,7 @@ import csv
 import itertools
 import json
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from heldout_prereg.files import located, read_lines
@@ -17,8 +17,9 @@ Row = dict[str, Any]
 _DELIMITERS = {".csv": ",;\t", ".tsv": "\t,;"}  # the commonest in the header counts, or else the first
 
 
-def read_rows(path: Path, suffix: str) -> Iterator[tuple[int, Row]]:
-    """`suffix` is that of the pool's name, which a copy in the record does not have."""
+def read_rows(path: Path, name: str) -> Iterator[tuple[int, Row]]:
+    """`name` is the pool's, whose suffix a copy in the record does not have."""
+    suffix = PurePosixPath(name.lower()).suffix
     lines = read_lines(path, "pool", MAX_POOL_BYTES, "; put large items in files, and name those in the rows")
     # Files that were joined with cat bring their byte order marks along.
     lines = (line.removeprefix("\ufeff") for line in lines)

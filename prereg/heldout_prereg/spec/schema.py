@@ -232,6 +232,11 @@ class Round(Model):
         asked = self.seeds_asked(scenario)
         return len(self.items_of(scenario).held_out) if asked == "all" else asked
 
+    @property
+    def run_count(self) -> int:
+        """The held-out runs of all arms. With looks, fewer may be made."""
+        return len(self.arms) * sum(map(self.seed_count, self.scenarios))
+
     def seeds_asked(self, scenario: str) -> int | Literal["all"]:
         return self.seeds.per_scenario.get(self._counted_as(scenario), self.seeds.heldout)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from heldout_prereg.display import plain_line
 from heldout_prereg.notices import Notice, warning_texts
 from heldout_prereg.wording import count, listing
 from heldout_reports.model.inputs import JudgedAttempt
@@ -34,7 +35,7 @@ def counting(verdict: str, notices: Sequence[Notice]) -> str:
 
 def notice_line(notice: Notice) -> str:
     """For a format without markup."""
-    return Prose(f"{notice.level.capitalize()}: {notice.text} [{notice.code}]")
+    return Prose(plain_line(notice))
 
 
 def worded(notices: Sequence[Notice]) -> list[dict[str, str]]:

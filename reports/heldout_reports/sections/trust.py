@@ -167,8 +167,7 @@ def anchor_sentence(anchor: Anchor) -> str:
 
 def planned_size(round: Round) -> tuple[int, int]:
     """Seeds and runs. The plan itself is empty until the seeds are drawn."""
-    seeds = sum(map(round.seed_count, round.scenarios))
-    return seeds, seeds * len(round.arms)
+    return sum(map(round.seed_count, round.scenarios)), round.run_count
 
 
 def totals(entry: JudgedAttempt) -> str:

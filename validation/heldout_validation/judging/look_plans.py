@@ -36,7 +36,7 @@ def look_plan(
         lead += ", and no `per_scenario`" if round.seeds.per_scenario else ""
         proposed = _forecast(round.model_copy(update={"seeds": seeds}), samples, lead)
         feasible = proposed.power >= _LEAST_POWER and proposed.expected_runs < proposed.most_runs <= MAX_RUNS
-        is_cheaper = proposed.expected_runs < _runs(round)
+        is_cheaper = proposed.expected_runs < round.run_count
         return proposed if feasible and (is_cheaper or any(each.too_few for each in tested)) else None
     planned = _forecast(round, samples, lead)
     if not round.seeds.futility:
@@ -47,10 +47,6 @@ def look_plan(
     saved = count(max(patient.expected_runs - planned.expected_runs, 0), "run")
     cost = f"That counts `futility`, which costs {points:.1f} points of power and saves about {saved}."
     return replace(planned, advice=f"{planned.advice} {cost}")
-
-
-def _runs(round: Round) -> int:
-    return len(round.arms) * sum(map(round.seed_count, round.scenarios))
 
 
 def _enough_seeds(hypothesis: PilotHypothesis) -> int:
@@ -86,7 +82,7 @@ def _forecast(round: Round, samples: Mapping[str, list[Sample]], lead: str) -> L
             for scenario in claim.scenarios:
                 for look in stopped[scenario]:
                     stopped[scenario][look] *= early.get(look, 0.0)
-    runs, most = len(round.arms) * sum(map(_expected_seeds, stopped.values())), _runs(round)
+    runs, most = len(round.arms) * sum(map(_expected_seeds, stopped.values())), round.run_count
     asked = round.seeds.heldout
     weakest = min(powers, key=powers.__getitem__)
     who = f"{weakest}{', the weakest hypothesis,' * (len(powers) > 1)}"

@@ -73,13 +73,12 @@ def _is_meant(name: Path, copy: Code) -> bool:
 
 
 def _working_folders(runner: ProgramRunner, copy: Code) -> list[Path]:
-    tops = (each for each in (copy.study, *copy.study.parents) if (each / ".git").exists())
-    return [next(tops, copy.study), (copy.study / (runner.settings.repo or "")).resolve()]
+    return [git.top_folder(copy.study), (copy.study / (runner.settings.repo or "")).resolve()]
 
 
 def _stray_imports(runner: ProgramRunner, copy: Code) -> Iterator[Fact]:
     """Modules that would come from the author's working files, or from other ones than their commit's."""
-    imported = {name for file, text in copy.texts() if file.endswith(".py") for name in _IMPORT.findall(text)}
+    imported = {name for _, text in copy.texts(".py") for name in _IMPORT.findall(text)}
     live = _working_folders(runner, copy)
     for python, run in runner.distinct_pythons().values():
         used = imported | {text.partition(".")[0] for text in runner.texts(run)}  # as in `-m tool.cli`

@@ -1,6 +1,5 @@
 """Keeping the files of a run that `keep` asks for."""
 
-import hashlib
 import itertools
 import os
 import shutil
@@ -9,6 +8,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from heldout_prereg.files import hash_bytes
 from heldout_prereg.notices import Fact
 
 OUTPUTS_FOLDER = "heldout-outputs"
@@ -54,7 +54,5 @@ def keep(study: Path, folder: str, files: Mapping[str, Path]) -> dict[str, str]:
             (shutil.copy if is_shared else shutil.move)(path, place / name)
     hashes = {}
     for path in itertools.islice(filter(Path.is_file, (place / name for name in files)), MAX_HASHED_FILES):
-        with path.open("rb") as file:
-            name = path.relative_to(study).as_posix().encode(errors="replace").decode()
-            hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        hashes[path.relative_to(study).as_posix().encode(errors="replace").decode()] = hash_bytes(path)
     return hashes

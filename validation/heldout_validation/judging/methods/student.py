@@ -92,7 +92,7 @@ class Student(Method):
 
     def _kept_by_skew(self, sample: Sample) -> float:
         """The share of n that the correction for skew leaves."""
-        if not self._corrects_skew or sample.seeds < 2:
+        if not self._corrects_skew:
             return 1.0
         tests = (self.tested(sample, bound) for _, bound in self.scale.sides)
         return min(1.0, *(mean.skew_factor(against) for mean, against in tests)) ** 2
